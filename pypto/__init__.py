@@ -1,0 +1,1 @@
+"""A compiler and checking simulator for Ascend NPU kernels."""

@@ -1,0 +1,1 @@
+"""The tensor-level `pypto` dialect and the tile-level `pto` dialect."""

@@ -1,0 +1,111 @@
+"""What the IR carries beside its ops: source locations, the target, remarks and scheduling marks."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FileLineColLoc,
+    FloatAttr,
+    IntAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    f64,
+    i64,
+)
+from xdsl.ir import Attribute, Operation
+
+from pypto.errors import CompileError, PyptoError, SourceLocation
+from pypto.target import PRESETS, Target
+
+HOST = "pypto.host"
+"""On a function: it is the program's entry, which allocates GM and launches device functions."""
+ARGUMENT_NAMES = "pypto.arg_names"
+"""On a function: the names of its parameters, for messages."""
+NAME = "pypto.name"
+"""On an allocation: what the user calls it, for messages."""
+INDEPENDENT = "pypto.independent"
+"""On a loop: no iteration writes GM that another touches, except through `PRIVATE` pointers."""
+PRIVATE = "pypto.private"
+"""On a `pto.addptr`: it points at one core's own workspace, which that core's iterations reuse."""
+
+_TARGET = "pypto.target"
+_ARCH = "pto.target_arch"
+_REMARKS = "pypto.remarks"
+
+
+def location_attr(location: SourceLocation) -> FileLineColLoc:
+    return FileLineColLoc(StringAttr(location.file), IntAttr(location.line), IntAttr(location.column))
+
+
+def location_of(op: Operation | None) -> SourceLocation | None:
+    """Where the user wrote `op`, or failing that the nearest op around it."""
+    while op is not None:
+        if isinstance(location := op.location, FileLineColLoc):
+            return SourceLocation(location.filename.data, location.line.data, location.column.data)
+        op = op.parent_op()
+    return None
+
+
+def set_target(module: ModuleOp, target: Target) -> None:
+    """Record `target` as a preset's name and the fields that differ from it."""
+    preset = Target.get(target.name if target.name in PRESETS else target.arch)
+    fields: dict[str, Attribute] = {"preset": StringAttr(preset.name)}
+    for name, value in dataclasses.asdict(target).items():
+        if value != getattr(preset, name):
+            fields[name] = _encode(value)
+    module.attributes[_ARCH] = StringAttr(target.arch)
+    module.attributes[_TARGET] = DictionaryAttr(fields)
+
+
+def target_of(op: Operation) -> Target:
+    """The target that the module around `op` records, or else the default one."""
+    module = op.get_toplevel_object()
+    attributes = module.attributes if isinstance(module, ModuleOp) else {}
+    try:
+        if isinstance(recorded := attributes.get(_TARGET), DictionaryAttr):
+            fields = {name: _decode(value) for name, value in recorded.data.items()}
+            return Target.get(fields.pop("preset", None)).replace(**fields)
+        default = Target.get()
+        if isinstance(arch := attributes.get(_ARCH) or attributes.get("pto.device-spec"), StringAttr):
+            name = "a5" if arch.data == "a5" or arch.data.startswith("Ascend95") else "a2a3"
+            return default if default.arch == name else Target.get(name)
+        return default
+    except PyptoError as error:
+        raise CompileError(error.message, location_of(op)) from None
+
+
+def add_remark(op: Operation, text: str) -> None:
+    """Note on the module that the compiler did something at `op` that its author may not expect."""
+    module = op.get_toplevel_object()
+    assert isinstance(module, ModuleOp)
+    location = location_of(op)
+    remark = f"{location}: {text}" if location else text
+    if remark not in (earlier := remarks_of(module)):
+        module.attributes[_REMARKS] = ArrayAttr(map(StringAttr, (*earlier, remark)))
+
+
+def remarks_of(module: ModuleOp) -> tuple[str, ...]:
+    remarks = module.attributes.get(_REMARKS)
+    if not isinstance(remarks, ArrayAttr):
+        return ()
+    return tuple(remark.data for remark in remarks if isinstance(remark, StringAttr))
+
+
+def _encode(value: str | int | float | None) -> Attribute:
+    if value is None:
+        return UnitAttr()
+    if isinstance(value, str):
+        return StringAttr(value)
+    return IntegerAttr(value, i64) if isinstance(value, int) else FloatAttr(value, f64)
+
+
+def _decode(attribute: Attribute) -> Any:
+    if isinstance(attribute, IntegerAttr | FloatAttr):
+        return attribute.value.data
+    return attribute.data if isinstance(attribute, StringAttr) else None

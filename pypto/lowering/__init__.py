@@ -1,0 +1,1 @@
+"""The passes from `pypto` to runnable `pto`, and the analyses they share."""
