@@ -1,0 +1,1 @@
+"""Runs programs on xDSL's interpreter: values, checks and cycles."""
