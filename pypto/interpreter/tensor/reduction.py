@@ -1,0 +1,110 @@
+"""Ops that combine the cells along an axis. Floats are accumulated as doubles."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
+
+from pypto.dialects import pypto
+from pypto.dialects.elements import is_float
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.conversion import Array
+from pypto.interpreter.tensor.elementwise import exact, rounded
+from pypto.interpreter.tensor.values import Tensor, promise, same_shape
+
+_COMBINERS: dict[pypto.Combiner, np.ufunc] = {
+    pypto.Combiner.SUM: np.add,
+    pypto.Combiner.PROD: np.multiply,
+    pypto.Combiner.MAX: np.maximum,
+    pypto.Combiner.MIN: np.minimum,
+}
+
+
+def _identity(combiner: pypto.Combiner, values: Array) -> float:
+    if combiner in (pypto.Combiner.SUM, pypto.Combiner.PROD):
+        return int(combiner == pypto.Combiner.PROD)
+    low, high = (
+        (-np.inf, np.inf) if values.dtype.kind == "f" else (np.iinfo(values.dtype).min, np.iinfo(values.dtype).max)
+    )
+    return low if combiner == pypto.Combiner.MAX else high
+
+
+def _line_poison(source: Tensor, axis: int, shape: tuple[int, ...]) -> Array | None:
+    """The poison of a result of `shape` in which each cell depends on a whole line of `source`."""
+    return None if source.poison is None else np.broadcast_to(source.poison.max(axis, keepdims=True, initial=0), shape)
+
+
+def _on_lines(op: pypto.AxisOp, function: Callable[[Array, int], Array]) -> Runner:
+    axis, element, result = op.axis.value.data, pypto.element_type(op.source), pypto.element_type(op.result)
+
+    def run(source: Tensor) -> Tensor:
+        values = rounded(function(exact(source.values, element), axis), result)
+        return Tensor(values, _line_poison(source, axis, values.shape))
+
+    return run
+
+
+def _softmax(values: Array, axis: int) -> Array:
+    weights = np.exp(values - values.max(axis, keepdims=True, initial=-np.inf))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+@register_impls
+class ReductionFunctions(InterpreterFunctions):
+    @prepares(pypto.ReduceOp)
+    def prepare_reduce(self, interpreter: Interpreter, op: pypto.ReduceOp) -> Runner:
+        combiner = op.combiner.data
+        reduce = _COMBINERS[combiner].reduce
+        return _on_lines(op, lambda x, axis: reduce(x, axis, x.dtype, keepdims=True, initial=_identity(combiner, x)))
+
+    @prepares(pypto.ArgReduceOp)
+    def prepare_arg_reduce(self, interpreter: Interpreter, op: pypto.ArgReduceOp) -> Runner:
+        find = np.argmax if op.combiner.data == pypto.Combiner.MAX else np.argmin
+        # The sum of an empty line is 0, which serves as its position.
+        return _on_lines(op, lambda x, axis: (find if x.shape[axis] else np.sum)(x, axis, keepdims=True))
+
+    @prepares(pypto.SoftmaxOp)
+    def prepare_softmax(self, interpreter: Interpreter, op: pypto.SoftmaxOp) -> Runner:
+        return _on_lines(op, _softmax)
+
+    @prepares(pypto.ScanOp)
+    def prepare_scan(self, interpreter: Interpreter, op: pypto.ScanOp) -> Runner:
+        axis, element = op.axis.value.data, pypto.element_type(op.source)
+
+        def run(source: Tensor) -> Tensor:
+            values = exact(source.values, element)
+            running = rounded(_COMBINERS[op.combiner.data].accumulate(values, axis, values.dtype), element)
+            return Tensor(running, None if source.poison is None else np.maximum.accumulate(source.poison, axis))
+
+        return run
+
+    @prepares(pypto.TopKOp)
+    def prepare_topk(self, interpreter: Interpreter, op: pypto.TopKOp) -> Runner:
+        def run(source: Tensor, k: int = pypto.shape_of(op.values)[-1]) -> tuple[Tensor, Tensor]:
+            length = source.shape[-1]
+            promise(0 <= k <= length or source.values.size == 0, "k is {}, but a line holds {}", k, length)
+            keys = exact(source.values, pypto.element_type(op.source))
+            if op.smallest is not None:
+                order = np.argsort(keys, kind="stable")[..., :k]
+            else:
+                order = length - 1 - np.argsort(keys[..., ::-1], kind="stable")[..., ::-1][..., :k]
+            poison = _line_poison(source, -1, order.shape)
+            return Tensor(np.take_along_axis(source.values, order, -1), poison), Tensor(order.astype(np.int32), poison)
+
+        return run
+
+    @prepares(pypto.MatmulOp)
+    def prepare_matmul(self, interpreter: Interpreter, op: pypto.MatmulOp) -> Runner:
+        element, result = pypto.element_type(op.lhs), pypto.element_type(op.result)
+
+        def run(lhs: Tensor, rhs: Tensor) -> Tensor:
+            same_shape(rhs.shape[:-1], (*lhs.shape[:-2], lhs.shape[-1]))
+            product = np.matmul(*(exact(x.values, element).astype(np.float64, copy=False) for x in (lhs, rhs)))
+            values = rounded(product if is_float(element) else product.astype(np.int64), result)
+            lines = (_line_poison(lhs, -1, values.shape), _line_poison(rhs, -2, values.shape))
+            present = [poison for poison in lines if poison is not None]
+            return Tensor(values, np.maximum.reduce(present) if present else None)
+
+        return run
