@@ -6,14 +6,33 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import IntegerType, Signedness, bf16, f16, f32, f64, i1, i8, i16, i32, i64
+from xdsl.dialects.builtin import (
+    Float8E4M3FNType,
+    Float8E5M2Type,
+    Float8E8M0FNUType,
+    IntegerType,
+    Signedness,
+    bf16,
+    f16,
+    f32,
+    f64,
+    i1,
+    i8,
+    i16,
+    i32,
+    i64,
+)
 from xdsl.ir import Attribute
 
 ui8, ui16, ui32, ui64 = (IntegerType(width, Signedness.UNSIGNED) for width in (8, 16, 32, 64))
+f8e4m3, f8e5m2, f8e8m0 = Float8E4M3FNType(), Float8E5M2Type(), Float8E8M0FNUType()
 
 _NUMPY_DTYPES: dict[Attribute, np.dtype[Any]] = {
     element: np.dtype(scalar)
     for element, scalar in (
+        (f8e4m3, ml_dtypes.float8_e4m3fn),
+        (f8e5m2, ml_dtypes.float8_e5m2),
+        (f8e8m0, ml_dtypes.float8_e8m0fnu),
         (f16, np.float16),
         (bf16, ml_dtypes.bfloat16),
         (f32, np.float32),
