@@ -1,0 +1,1 @@
+"""The analyses behind multi-buffering, allocation and sync insertion."""

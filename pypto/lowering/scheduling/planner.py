@@ -1,0 +1,193 @@
+"""Plans the sync that orders a core's dependences, shortest first, so that longer ones mostly come for free."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+
+from pypto.lowering.scheduling import tokens
+from pypto.lowering.scheduling.ordering import Dependences, Knowledge, Race, pipe_of
+from pypto.lowering.scheduling.steps import (
+    Arm,
+    Barrier,
+    Flag,
+    Nest,
+    Route,
+    Set,
+    Step,
+    Sync,
+    Wait,
+    all_steps,
+    child_of,
+    insert_after,
+    insert_before,
+    renumber,
+)
+
+_CARRIED_TRIES = 96
+"""Each cure of a race across a back edge walks the loop again. Past this many, cures go to the top of the body."""
+_PRUNING_EFFORT = 300_000
+"""How many steps pruning may walk for the sync whose reason no longer holds."""
+
+
+class Cure(Enum):
+    FLAG = auto()
+    """For the dependences between two pipes."""
+    PIPE_BARRIER = auto()
+    """For those within one pipe."""
+    FULL_BARRIER = auto()
+    """For any."""
+
+
+def plan(body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, int]) -> None:
+    """Add sync until no dependence that `cure` is for can race. `supply` has the free ids of each route."""
+    renumber(body)
+    _Planner(dependences, cure, supply).plan(body)
+    renumber(body)
+
+
+class _Planner:
+    def __init__(self, dependences: Dependences, cure: Cure, supply: dict[Route, int]):
+        self._dependences, self._cure, self._supply = dependences, cure, supply
+
+    def plan(self, arm: Arm) -> None:
+        for nest in [step for step in arm.steps if isinstance(step, Nest)]:
+            for inner in nest.arms:
+                self.plan(inner)
+            if nest.repeats:
+                self._plan_back_edge(nest)
+        while not self._plan_forward(arm):
+            pass
+
+    def _first(self, races: Iterator[Race]) -> tuple[Step, Step] | None:
+        """The first step that needs this cure, after the latest step that it races with."""
+        for step, sources in races:
+            if self._cure is not Cure.FULL_BARRIER:
+                own = self._dependences.on_pipe[pipe_of(step)]
+                sources &= ~own if self._cure is Cure.FLAG else own
+            if sources:
+                return self._dependences.latest(sources), step
+        return None
+
+    def _barrier(self, consumer: Step, reason: tuple[Step, Step]) -> Barrier:
+        barrier = Barrier(pipe_of(consumer) if self._cure is Cure.PIPE_BARRIER else None)
+        barrier.reason = reason
+        return barrier
+
+    def _plan_forward(self, arm: Arm) -> bool:
+        """Order each step of `arm` after the earlier ones. False if that changed earlier sync, and has to go again."""
+        dependences, known = self._dependences, Knowledge()
+        history: dict[Step, tuple[int, list[int]]] = {}
+        before: dict[Step, list[Sync]] = defaultdict(list)
+        after: dict[Step, list[Sync]] = defaultdict(list)
+        for step in arm.steps:
+            needs: dict[Route, Step] = {}
+            while race := self._first(dependences.walk([step], trial := known.copy())):
+                source, consumer = race
+                origin = child_of(arm.owner, source)
+                if self._cure is not Cure.FLAG:
+                    before[step].append(self._barrier(consumer, (origin, step)))
+                    self._first(dependences.walk(before[step][-1:], known))
+                    continue
+                route = pipe_of(source), pipe_of(consumer)
+                if isinstance(origin, Nest) and isinstance(step, Nest) and tokens.link(route, source, consumer):
+                    return False
+                needs[route] = origin
+                known.acquire(route[1], dependences.release(route[0], *history[origin]))
+            for route, origin in needs.items():
+                flag = Flag(route)
+                flag.ends = set_, wait = Set(flag), Wait(flag)
+                wait.reason = origin, step
+                after[origin].append(set_)
+                before[step].append(wait)
+            known = trial
+            history[step] = known.issued, known.done
+        steps, arm.steps = arm.steps, []
+        for step in steps:
+            for sync in before.get(step, ()):
+                sync.first = sync.last = step.first - 0.25
+                arm.add(sync)
+            arm.add(step)
+            for sync in after.get(step, ()):
+                sync.first = sync.last = step.last + 0.25
+                arm.add(sync)
+        return True
+
+    def _plan_back_edge(self, loop: Nest) -> None:
+        tries = 0
+        while race := self._first(self._dependences.carried_races(loop)):
+            source, consumer = race
+            route, tries = (pipe_of(source), pipe_of(consumer)), tries + 1
+            origin, step = _where_paths_part(loop, source, consumer)
+            if tries > _CARRIED_TRIES:
+                origin = step = child_of(loop, consumer).arm.steps[0]
+            if self._cure is not Cure.FLAG:
+                insert_before(step, self._barrier(consumer, (loop, loop)))
+            elif origin.arm is not step.arm or origin is step:
+                tokens.handshake(route, step, (loop, loop))
+            elif origin.first < step.first:
+                flag = Flag(route)
+                flag.ends = set_, wait = Set(flag), Wait(flag)
+                wait.reason = loop, loop
+                insert_after(origin, set_)
+                insert_before(step, wait)
+            elif not tokens.link(route, source, consumer):
+                tokens.lend(route, step, origin, loop)
+        if self._cure is Cure.FLAG:
+            tokens.ration(loop, self._supply)
+            if loop.depth == 1:
+                tokens.prime(loop)
+
+
+def _where_paths_part(loop: Nest, source: Step, consumer: Step) -> tuple[Step, Step]:
+    """The steps that hold the two, as deep inside `loop` as they are together, but not in an inner loop."""
+    while True:
+        origin, step = child_of(loop, source), child_of(loop, consumer)
+        if origin is not step or not isinstance(step, Nest) or step.repeats:
+            return origin, step
+        loop = step
+
+
+def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
+    """Drop the planned flags, or barriers, that sync planned after them has made needless."""
+    steps = list(all_steps(body.steps))
+    positions = {step: index for s in steps if s.arm.steps[0] is s for index, step in enumerate(s.arm.steps)}
+    judge = _Planner(checks[0], cure, {})
+    effort = _PRUNING_EFFORT
+
+    def races(stretch: Sequence[Step]) -> bool:
+        return any(judge._first(check.races(stretch)) for check in checks)
+
+    for sync in steps:
+        if not isinstance(sync, Sync) or sync.op is not None or _cure_of(sync) is not cure:
+            continue
+        group = _removable_with(sync)
+        for member in group:
+            member.active = False
+        needed = not group
+        if group and sync.reason and all(step in positions for step in sync.reason):
+            first, last = sync.reason
+            needed = races(first.arm.steps[positions[first] : positions[last] + 1])
+        if not needed:
+            effort -= len(steps)
+            needed = effort < 0 or races(body.steps)
+        for member in group:
+            member.active = needed
+        if not needed and isinstance(sync, Wait):
+            sync.flag.loans.pop(sync.arm, None)
+    renumber(body)
+
+
+def _removable_with(sync: Sync) -> Sequence[Sync]:
+    if not isinstance(sync, Wait):
+        return [sync]
+    if (loan := sync.flag.loans.get(sync.arm)) is not None:
+        return loan
+    return () if sync.flag.loans else sync.flag.ends or ()
+
+
+def _cure_of(sync: Sync) -> Cure | None:
+    if isinstance(sync, Barrier):
+        return Cure.FULL_BARRIER if sync.pipe is None else Cure.PIPE_BARRIER
+    return Cure.FLAG if isinstance(sync, Wait) else None
