@@ -1,0 +1,74 @@
+"""Sees NumPy arrays and CPU torch tensors alike, as NumPy views of their memory."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from xdsl.ir import Attribute
+
+from pypto.dialects.elements import element_of
+from pypto.errors import ArgumentTypeError
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+# NumPy and torch exchange these types only as integers of the same width.
+_CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8", "float8_e8m0fnu": "uint8"}
+
+
+class ArrayInfo(NamedTuple):
+    array: Array
+    """A view of the argument's own memory, with at least one axis."""
+    element: Attribute
+    is_torch: bool
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) or _is_torch(value)
+
+
+def inspect(value: Any, name: str) -> ArrayInfo:
+    """Describe the argument called `name`, without copying it."""
+    if not is_array(value):
+        raise ArgumentTypeError(
+            f"argument '{name}' must be a NumPy array or a torch tensor, not {type(value).__name__}"
+        )
+    is_torch = not isinstance(value, np.ndarray)
+    array = _from_torch(value, name) if is_torch else np.asarray(value)
+    element = element_of(array.dtype if array.dtype.isnative else array.dtype.newbyteorder())
+    if element is None:
+        raise ArgumentTypeError(f"argument '{name}' holds {array.dtype}, which is not supported")
+    return ArrayInfo(array if array.ndim else array.reshape(1), element, is_torch)
+
+
+def to_torch(array: Array) -> Any:
+    """A tensor on the same memory."""
+    torch = sys.modules["torch"]
+    if not array.flags.writeable:
+        array = array.copy()
+    if carrier := _CARRIERS.get(array.dtype.name):
+        return torch.from_numpy(array.view(carrier)).view(getattr(torch, array.dtype.name))
+    return torch.from_numpy(array)
+
+
+def _is_torch(value: object) -> bool:
+    # Whoever has a tensor has imported torch, so we never need to.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_torch(tensor: Any, name: str) -> Array:
+    if tensor.device.type != "cpu":
+        raise ArgumentTypeError(f"argument '{name}' is on {tensor.device}, but kernels run here on CPU tensors")
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    try:
+        if carrier := _CARRIERS.get(dtype):
+            return tensor.detach().view(getattr(sys.modules["torch"], carrier)).numpy().view(getattr(ml_dtypes, dtype))
+        return tensor.detach().numpy()
+    except (RuntimeError, TypeError) as error:
+        raise ArgumentTypeError(f"argument '{name}' is not a plain, dense tensor: {error}") from None

@@ -1,0 +1,81 @@
+"""Reads programs as people save them, and writes results whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+import linecache
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+
+from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
+
+StrPath = str | os.PathLike[str]
+
+
+def read_program(path: StrPath) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"expected the path of a file, not {type(path).__name__}")
+    try:
+        data = Path(path).read_bytes()
+    except (OSError, ValueError) as error:
+        shown = os.fspath(path).partition("\n")[0][:200]
+        raise CompileError(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}") from None
+    return decode_program(data, os.fspath(path))
+
+
+def decode_program(data: bytes, name: str) -> str:
+    """The text of a file in UTF-8, UTF-16 with a byte order mark, or GBK. Errors at `name` will quote its lines."""
+    text = normalize(_decode(data, name))
+    # An entry without a time stamp is never reloaded, so messages quote what was compiled even after an edit.
+    linecache.cache[name] = (len(text), None, [line + "\n" for line in text.split("\n")], name)
+    return text
+
+
+def normalize(text: str) -> str:
+    """Drops a byte order mark and unifies line ends."""
+    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+def _decode(data: bytes, name: str) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif b"\0" in data:
+        raise CompileError(
+            f"{name} holds NUL bytes: it is binary, or UTF-16 without a byte order mark; save it as UTF-8"
+        )
+    else:
+        encodings = ["utf-8", "gb18030"]
+    failures = []
+    for encoding in encodings:
+        try:
+            return data.decode(encoding)
+        except UnicodeDecodeError as error:
+            failures.append(error.start)
+    location = SourceLocation(name, data.count(b"\n", 0, max(failures)) + 1)
+    tried = " or ".join(encodings).upper().replace("GB18030", "GBK")
+    raise CompileError(f"this line is not valid {tried}; save the file as UTF-8", location)
+
+
+def write_whole(path: StrPath, data: bytes) -> None:
+    """Replace the file at `path`. A failure leaves what was there."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            # A device or a pipe cannot be replaced, and has nothing to lose.
+            Path(path).write_bytes(data)
+            return
+        final = Path(path).resolve()
+        draft = final.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            draft.write_bytes(data)
+            if final.exists():
+                shutil.copymode(final, draft)
+            draft.replace(final)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise PyptoError(f"cannot write {os.fspath(path)}: {error.strerror}") from None

@@ -1,0 +1,145 @@
+"""Parses IR text so that every op, and every mistake, has a place in it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from bisect import bisect_right
+
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, func, scf
+from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp
+from xdsl.ir import Operation
+from xdsl.parser import Parser, ParserState
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.lexer import Input, Position, Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
+
+from pypto.dialects.annotations import location_attr, set_target
+from pypto.dialects.pto import PTO
+from pypto.dialects.pypto import PYPTO
+from pypto.driver import diagnostics
+from pypto.errors import CompileError, SourceLocation
+from pypto.target import Target
+
+_MULTI_DEVICE = re.compile(r"pto\.(comm\.|t(put|get|notify|wait|test|broadcast|reduce)(_async)?$)")
+
+
+def new_context() -> Context:
+    """A context with the dialects that programs are made of."""
+    context = Context()
+    for dialect in (builtin.Builtin, func.Func, arith.Arith, scf.Scf, PYPTO, PTO):
+        context.load_dialect(dialect)
+    return context
+
+
+def parse_module(
+    text: str,
+    name: str = "<text>",
+    *,
+    target: Target | None = None,
+    context: Context | None = None,
+    implicit_module: bool = True,
+    verify: bool = True,
+) -> ModuleOp:
+    """The verified module, for `target` if given. An op without a `loc(...)` is located in the text."""
+    parser = _LocatingParser(context or new_context(), text, name)
+    module = parser.parse_or_report(implicit_module)
+    if target is not None:
+        set_target(module, target)
+    if verify:
+        diagnostics.verify(module)
+    # Only now, since a malformed op is a fault of this text, wherever it claims to come from.
+    for op, location in parser.stated_locations.items():
+        op.location = location
+    return module
+
+
+class ProgramSyntaxError(CompileError):
+    """The text is not IR."""
+
+
+class _Lexer(MLIRLexer):
+    """Lets names and strings be in any script."""
+
+    _whitespace_regex = re.compile(r"(?://[^\n]*|[\s\ufeff\u200b]+)*")
+    _suffix_id = re.compile(r"[0-9]+|[\w$.-]+")
+    bare_identifier_suffix_regex = re.compile(r"[\w$.]*")
+
+    def _lex_string_literal(self, start_pos: Position) -> MLIRToken:
+        token = super()._lex_string_literal(start_pos)
+        if token.kind is MLIRTokenKind.BYTES_LIT and isinstance(token.span, StringLiteral):
+            # The printer escapes all but ASCII, and xDSL would read that back as bytes.
+            contents = token.span.bytes_contents
+            if contents.decode(errors="ignore").encode() == contents:
+                return Token(MLIRTokenKind.STRING_LIT, token.span)
+        return token
+
+
+class _LocatingParser(Parser):
+    def __init__(self, context: Context, text: str, name: str):
+        super().__init__(context, "", name)
+        self._source = Input(text, name)
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self._op_start = 0
+        self.stated_locations: dict[Operation, LocationAttr] = {}
+
+    def parse_or_report(self, implicit_module: bool) -> ModuleOp:
+        try:
+            self._parser_state = ParserState(_Lexer(self._source))
+            if self._current_token.kind is MLIRTokenKind.EOF:
+                self.raise_error("there is no program here")
+            return self.parse_module(implicit_module)
+        except ParseError as error:
+            message, position = self._explain(error)
+        except RecursionError:
+            message, position = "the program is nested too deeply", self._op_start
+        except DiagnosticException as error:
+            message, position = str(error), self._op_start
+        except (ArithmeticError, AssertionError, LookupError, NotImplementedError, TypeError, ValueError) as error:
+            message, position = f"this op is malformed: {error or type(error).__name__}", self._op_start
+        raise ProgramSyntaxError(message, self._locate(position))
+
+    def _explain(self, error: ParseError) -> tuple[str, Position]:
+        if error.msg.startswith("values used but not defined"):
+            name = next(iter(self.forward_ssa_references))
+            forward = next(iter(self.forward_ssa_references[name].values()))
+            user = next((use.operation.location for use in forward.uses), None)
+            start = self._line_starts[user.line.data - 1] if isinstance(user, FileLineColLoc) else 0
+            use = re.compile(rf"%{re.escape(name)}(?![\w$.-])").search(self._source.content, start)
+            return f"%{name} is not defined here", use.start() if use else start
+        if error.span.start >= len(self._source.content.rstrip()) > 0:
+            return f"the text ends too early: {error.msg}", len(self._source.content.rstrip())
+        return error.msg, error.span.start
+
+    def _locate(self, position: Position) -> SourceLocation:
+        line = bisect_right(self._line_starts, position)
+        return SourceLocation(self._source.name, line, position - self._line_starts[line - 1] + 1)
+
+    def parse_operation(self) -> Operation:
+        start = self._op_start = self.pos
+        op = super().parse_operation()
+        if isinstance(op.location, FileLineColLoc):
+            self.stated_locations[op] = op.location
+        op.location = location_attr(self._locate(start))
+        return op
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        # MLIR prints location aliases after their uses, where xDSL does not look.
+        alias = _LOCATION_ALIAS.match(self._source.content, self.pos)
+        if alias and alias[1] not in self.attribute_aliases:
+            self._resume_from(alias.end())
+            return None
+        return super().parse_optional_location()
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        if op_type := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
+            return op_type
+        position = self._source.content.find(name, self._op_start)
+        if _MULTI_DEVICE.match(name):
+            self.raise_error(f"{name} communicates between devices, which is not supported", position)
+        close = difflib.get_close_matches(name, [op.name for op in self.ctx.loaded_ops], n=1, cutoff=0.8)
+        self.raise_error(f"there is no op {name}" + "".join(f"; did you mean {other}?" for other in close), position)
+
+
+_LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
