@@ -36,6 +36,15 @@ def is_integer(dtype: np.dtype[Any]) -> bool:
     return dtype.kind in "iub"
 
 
+def is_narrow_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.itemsize < 4 and not is_integer(dtype)
+
+
+def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
+    """An array of f32 as a narrow float, rounded to nearest-even."""
+    return array.astype(dtype)
+
+
 def widen(array: Array) -> Array:
     """A narrow float as f32, in which NumPy computes quickly. Any other array is returned as it is."""
     if array.itemsize >= 4 or array.dtype.kind in "iub":

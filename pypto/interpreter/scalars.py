@@ -175,7 +175,7 @@ class ArithFunctions(InterpreterFunctions):
     @prepares(arith.ConstantOp)
     def prepare_constant(self, interpreter: Interpreter, op: arith.ConstantOp) -> Runner:
         if not isinstance(op.value, IntegerAttr | FloatAttr):
-            raise CompileError(f"arith runs on scalars only, not on {op.result.type}")
+            return lambda: op.value
         value = fitter(op.result.type)(op.value.value.data)
         return lambda: value
 

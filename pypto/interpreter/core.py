@@ -1,0 +1,172 @@
+"""One core of a launch, and the state that all the `pto` functions share."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from xdsl.interpreter import InterpreterFunctions
+from xdsl.ir import Operation
+
+from pypto.dialects import pto
+from pypto.dialects.annotations import location_of
+from pypto.errors import HazardError
+from pypto.interpreter.base import PreparedInterpreter
+from pypto.interpreter.extents import Extent, shared_range
+from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
+from pypto.interpreter.ordering import PIPES, SCALAR, Clock, Ordering, describe_race, missing_sync, seen_from, tick
+from pypto.interpreter.poison import Origins
+from pypto.interpreter.scheduler import Scheduler
+from pypto.interpreter.tiles import TileHandle
+from pypto.interpreter.timing import Timeline
+from pypto.interpreter.traffic import Traffic
+from pypto.target import Target
+
+
+class Demand(NamedTuple):
+    """What an instruction asks of its core, given its tiles."""
+
+    op: Operation
+    pipe: int
+    reads: Sequence[Footprint]
+    writes: Sequence[Footprint]
+    work: float
+    latency: float
+
+
+class Signal(NamedTuple):
+    """What one core of a group hands to another: all that is certain, and when."""
+
+    member: int
+    clock: Clock
+    time: float
+    op: Operation
+
+
+class Group:
+    """The cores that run one block: a single core, or a cube core (member 0) and two vector cores."""
+
+    __slots__ = ("block", "blocks", "channels", "size")
+
+    def __init__(self, block: int, blocks: int, size: int):
+        self.block, self.blocks, self.size = block, blocks, size
+        self.channels: defaultdict[Any, deque[Any]] = defaultdict(deque)
+        """What has been sent and not yet received, for each semaphore or queue."""
+
+    def name_of(self, member: int) -> str:
+        if self.size == 1:
+            return f"core {self.block}"
+        return f"{f'vector core {member - 1}' if member else 'the cube core'} of block {self.block}"
+
+    def finish(self) -> None:
+        for signals in self.channels.values():
+            for signal in signals:
+                raise HazardError(
+                    f"{self.name_of(signal.member)} signals here, but the launch ends with no wait for it\n"
+                    "the next kernel would find the signal",
+                    location_of(signal.op),
+                )
+
+
+class Core:
+    __slots__ = ("block", "group", "kind", "member", "memory", "ordering", "timeline")
+
+    def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
+        self.group, self.block, self.member, self.kind = group, group.block, member, kind
+        self.timeline = Timeline()
+
+    def start(self, memory: OnChipMemory, arch: str) -> None:
+        memory.start_run()
+        self.memory = memory
+        self.ordering = Ordering(self.group.size, vector_is_ordered=arch == "a5")
+
+    def __str__(self) -> str:
+        return self.group.name_of(self.member)
+
+    def issue(self, demand: Demand, operands: tuple[Any, ...]) -> None:
+        """Check an instruction against all that touched its bytes before, note it, and count its cycles."""
+        op, pipe, reads, writes, work, latency = demand
+        clock = self.ordering.clocks[pipe]
+        access = tick(), pipe, op, operands
+        for footprint in reads:
+            for other in footprint.neighbours:
+                if (earlier := other.write)[0] > clock[earlier[1]]:
+                    raise _race(other, earlier, footprint.extent, access, "reads")
+        for footprint in writes:
+            for other in footprint.neighbours:
+                if (earlier := other.write)[0] > clock[earlier[1]]:
+                    raise _race(other, earlier, footprint.extent, access, "writes")
+                for earlier in other.reads.values():
+                    if earlier[0] > clock[earlier[1]]:
+                        raise _race(other, earlier, footprint.extent, access, "writes")
+        for footprint in reads:
+            footprint.reads[pipe] = access
+        for footprint in writes:
+            footprint.write = access
+            footprint.reads.clear()
+        self.timeline.issue(pipe, work, latency)
+
+    def check_element(self, op: Operation, handle: TileHandle, element: Extent, verb: str) -> None:
+        """Check the scalar pipe's access to one element. It precedes whatever follows, so it needs no note."""
+        clock = self.ordering.clocks[SCALAR]
+        for other in handle.tile.flat.footprint.neighbours:
+            for earlier in (other.write,) if verb == "reads" else (other.write, *other.reads.values()):
+                if earlier[0] > clock[earlier[1]] and shared_range(other.extent, element):
+                    raise _race(other, earlier, element, (0, SCALAR, op, (handle,)), verb)
+
+    def drain(self) -> None:
+        self.ordering.drain()
+        self.timeline.drain()
+
+    def signal(self, pipe: int, op: Operation) -> Signal:
+        return Signal(self.member, self.ordering.release(pipe), self.timeline.release(pipe), op)
+
+    def receive(self, pipe: int, signal: Signal) -> None:
+        self.ordering.acquire(pipe, seen_from(signal.clock, signal.member, self.member))
+        self.timeline.acquire(pipe, signal.time)
+
+
+def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, verb: str) -> HazardError:
+    shared = shared_range(footprint.extent, extent)
+    assert shared is not None
+
+    def action(access: Access, verb: str) -> tuple[Operation, str]:
+        _, pipe, op, operands = access
+        assert op is not None
+        handles = [h for h in operands if isinstance(h, TileHandle) and h.tile.layout.space == footprint.space]
+        holders = (h for h in handles if h.tile.whole.footprint in footprint.neighbours)
+        return op, f"on {PIPES[pipe].value} {verb} {next(holders, 'them')}"
+
+    return describe_race(
+        f"bytes {shared[0]}:{shared[1]} of {footprint.space}",
+        action(earlier, "writes" if earlier is footprint.write else "reads"),
+        action(later, verb),
+        missing_sync(earlier[1], later[1]),
+    )
+
+
+class Chip:
+    """Where the functions for `pto` find the core that is running and the launch that it belongs to."""
+
+    core: Core
+    traffic: Traffic
+    interpreter: PreparedInterpreter
+
+    def __init__(self, target: Target):
+        self.target = target
+        self.origins = Origins()
+        self.scheduler = Scheduler()
+        self.peak_bytes: dict[str, int] = {}
+
+    def wait_until(self, can_continue: Callable[[], object], op: Operation, awaited: str) -> None:
+        """Suspend the running core, if need be."""
+        if not can_continue():
+            core, frame = self.core, self.interpreter.frame
+            self.scheduler.suspend(can_continue, op, f"{core} waits for {awaited}")
+            self.core, self.interpreter.frame = core, frame
+
+
+class ChipFunctions(InterpreterFunctions):
+    def __init__(self, chip: Chip):
+        self.chip = chip

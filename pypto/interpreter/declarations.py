@@ -1,0 +1,110 @@
+"""The ops that declare tiles and name their bytes in other ways."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.interpreter import Interpreter, register_impls
+
+from pypto.dialects import pto
+from pypto.errors import CapacityError, CompileError, OutOfBoundsError
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.core import ChipFunctions
+from pypto.interpreter.tiles import Layout, Tile, TileHandle, describe_tile
+
+
+def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int]:
+    """The type's valid region, with `rows` and `cols` for its `?` extents."""
+    static_rows, static_cols = type.valid
+    rows, cols = rows if static_rows is None else static_rows, cols if static_cols is None else static_cols
+    if not (0 <= rows <= type.rows and 0 <= cols <= type.cols):
+        raise OutOfBoundsError(f"the valid region {rows}x{cols} does not fit in a tile of {type.rows}x{type.cols}")
+    return rows, cols
+
+
+@register_impls
+class DeclarationFunctions(ChipFunctions):
+    @prepares(pto.AllocTileOp)
+    def prepare_alloc(self, interpreter: Interpreter, op: pto.AllocTileOp) -> Runner:
+        chip, identity, result, type = self.chip, object(), op.result, op.result.type
+        if op.addr is None:
+            raise CompileError(f"{describe_tile(result)} has no address; run pto-allocate first")
+        layout, size, peaks = Layout.of(type), type.size_bytes, chip.peak_bytes
+        space = layout.space
+
+        def place(address: int, *extents: int) -> Tile:
+            self.check_address(address, type, describe_tile(result))
+            valid = _valid_region(type, extents[0], extents[-1]) if extents else _valid_region(type, 0, 0)
+            return chip.core.memory.tile(layout, address, valid)
+
+        def run(*args: int) -> TileHandle:
+            cache, key = chip.core.memory.cache, (identity, args)
+            tile = cache.get(key) or cache.setdefault(key, place(*args))
+            if args[0] + size > peaks[space]:
+                peaks[space] = args[0] + size
+            return TileHandle(tile, result)
+
+        return run
+
+    def check_address(self, address: int, type: pto.TileBufType, name: str) -> None:
+        if address < 0 or address % pto.BLOCK_BYTES:
+            raise CompileError(
+                f"the address of {name} is {address}, but must be a multiple of {pto.BLOCK_BYTES} from 0 up"
+            )
+        if (end := address + type.size_bytes) > (capacity := self.chip.target.capacity(type.space.value)):
+            raise CapacityError(
+                f"{name} takes bytes {address}:{end} of {type.space}, whose capacity is {capacity} bytes"
+            )
+
+    @prepares(pto.SetValidShapeOp)
+    def prepare_set_valid_shape(self, interpreter: Interpreter, op: pto.SetValidShapeOp) -> Runner:
+        type = pto.tile_type(op.tile)
+
+        def run(handle: TileHandle, rows: int, cols: int) -> None:
+            handle.tile = handle.tile.with_valid(*_valid_region(type, rows, cols))
+
+        return run
+
+    @prepares(pto.Reinterpretation)
+    def prepare_reinterpretation(self, interpreter: Interpreter, op: pto.Reinterpretation) -> Runner:
+        old, new = pto.tile_type(op.source), op.result.type
+
+        def reinterpret(source: Tile) -> Tile:
+            rows, cols = source.shape
+            if new.shape == old.shape:
+                pass
+            elif source.shape == old.shape:
+                rows, cols = new.shape
+            elif 1 in old.shape and 1 in new.shape and old.element_bytes == new.element_bytes:
+                rows, cols = (1, rows * cols) if new.rows == 1 else (rows * cols, 1)
+            elif old.rows == new.rows and old.is_row_major and new.is_row_major:
+                cols = cols * old.element_bytes // new.element_bytes
+            elif None in new.valid:
+                raise CompileError(f"a valid region of {rows}x{cols} has no counterpart in {new.describe()}")
+            layout = Layout.of(new)
+            if layout[2:] == Layout.of(old)[2:]:
+                # A part of a larger tile keeps that tile's strides.
+                layout = source.layout._replace(dtype=layout.dtype)
+            return source.memory.tile(layout, source.address, _valid_region(new, rows, cols))
+
+        return self._alias(op, reinterpret)
+
+    @prepares(pto.SubTile)
+    def prepare_sub_tile(self, interpreter: Interpreter, op: pto.SubTile) -> Runner:
+        def cut(source: Tile, row: int, col: int, *valid: int) -> Tile:
+            corners = zip(source.shape, (row, col), op.sizes, strict=True)
+            extents = valid or [min(max(whole - start, 0), size) for whole, start, size in corners]
+            return source.part(row, col, op.sizes).with_valid(*_valid_region(op.result.type, *extents))
+
+        return self._alias(op, cut)
+
+    def _alias(self, op: pto.TileAlias, derive: Runner) -> Runner:
+        identity = object()
+
+        def run(handle: TileHandle, *numbers: Any) -> TileHandle:
+            cache, key = handle.tile.memory.cache, (identity, handle.tile, numbers)
+            return TileHandle(
+                cache.get(key) or cache.setdefault(key, derive(handle.tile, *numbers)), handle.declaration
+            )
+
+        return run

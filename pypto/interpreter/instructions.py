@@ -1,0 +1,208 @@
+"""Runs on-chip instructions: their checks, cycles, poison and values.
+
+All that follows from an op and its tiles is worked out when they first meet, and kept.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from xdsl.interpreter import Interpreter, register_impls
+from xdsl.ir import SSAValue
+
+from pypto.dialects import pto, pypto
+from pypto.errors import HazardError, OutOfBoundsError
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.buffer import as_element
+from pypto.interpreter.core import ChipFunctions, Demand
+from pypto.interpreter.extents import shared_range, strided
+from pypto.interpreter.host import check_indices
+from pypto.interpreter.on_chip import OnChipMemory
+from pypto.interpreter.ordering import PIPES, SCALAR
+from pypto.interpreter.poison import Poison, PoisonIds, ids_from_shadow, refuse_as_address, shadow_from_ids
+from pypto.interpreter.scalars import fitter
+from pypto.interpreter.semantics import Scalar, semantics_of
+from pypto.interpreter.tiles import Tile, TileHandle
+from pypto.target import Target
+
+_PLACING_FIELDS = ("row", "col", "block_len")
+"""Scalar operands that decide which cells are touched."""
+
+
+def demand_of(
+    op: pto.Instruction, args: Sequence[Any], target: Target, reads: Sequence[Tile], writes: Sequence[Tile]
+) -> Demand:
+    shapes = {value: arg.tile.shape for value, arg in zip(op.operands, args, strict=True) if type(arg) is TileHandle}
+    read, written = ([tile.footprint for tile in tiles if tile.pattern] for tiles in (reads, writes))
+    return Demand(op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__))
+
+
+def check_overlap(a: Tile, a_handle: TileHandle, b: Tile, b_handle: TileHandle, in_place: bool = False) -> None:
+    """An instruction writes `b` while it uses `a`. NumPy's temporaries would hide what the chip does then."""
+    if a.pattern is None or b.pattern is None or b.footprint not in a.footprint.neighbours:
+        return
+    if in_place and a.address == b.address:
+        if a.footprint is b.footprint or a.layout.strides == b.layout.strides or a.shape[0] == b.shape[0] == 1:
+            return
+        if a.layout.rows.box_stride == b.layout.rows.box_stride or (a.pattern.dense and b.pattern.dense):
+            return
+    low, high = shared_range(a.footprint.extent, b.footprint.extent) or (0, 0)
+    rule = "it can run in place only when they coincide" if in_place else "they must be apart"
+    raise HazardError(
+        f"this writes bytes {low}:{high} of {a.layout.space} while it still needs them\n"
+        f"{b_handle} overlaps {a_handle}, and {rule}"
+    )
+
+
+class _Binding:
+    """An instruction on particular tiles."""
+
+    def __init__(self, op: pto.Instruction, args: Sequence[Any], placing: Sequence[int], target: Target):
+        handles: dict[SSAValue, TileHandle] = dict(zip(op.operands, args, strict=True))
+        operands = list(op.operands)
+        scratch_at = [len(op.ins) - 1 - op.ins[::-1].index(tmp) for tmp in op.scratch()]
+        self.effect = effect = semantics_of(type(op))(
+            op,
+            *(
+                arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
+                for position, arg in enumerate(args)
+                if position not in scratch_at
+            ),
+        )
+        self.sources = [tile for tile in effect.inputs if isinstance(tile, Tile)]
+        self.scratch = [args[position].tile.whole for position in scratch_at]
+        source_values = op.reads() + op.writes() * effect.merges
+        self.source_positions = [operands.index(value) for value in source_values]
+        self.demand = demand_of(op, args, target, self.sources, [*effect.outputs, *self.scratch])
+        self.grids = [None if isinstance(tile, Scalar) else tile.values for tile in effect.inputs]
+        self.scalars = [(n, *scalar) for n, scalar in enumerate(effect.inputs) if isinstance(scalar, Scalar)]
+        self.idle = not any(tile.pattern for tile in effect.outputs)
+
+        written = list(zip([*effect.outputs, *self.scratch], [*op.writes(), *op.scratch()], strict=True))
+        in_place = [*op.in_place_sources(target.arch), *(op.writes() if op.READS_DST or effect.merges else ())]
+        for source, value in zip(self.sources, source_values, strict=True):
+            for number, (tile, other) in enumerate(written):
+                check_overlap(source, handles[value], tile, handles[other], number == 0 and value in in_place)
+        for (a, a_value), (b, b_value) in combinations(written, 2):
+            check_overlap(a, handles[a_value], b, handles[b_value])
+
+    def execute(self, memory: OnChipMemory, args: Sequence[Any]) -> None:
+        effect, run = self.effect, memory.run
+        values = [grid and grid.read() for grid in self.grids]
+        suspect = effect.leaves_gaps
+        for number, position, dtype in self.scalars:
+            if type(value := args[position]) is Poison:
+                suspect, value = True, 0
+            values[number] = value if dtype is None else as_element(value, dtype)
+        for footprint in self.demand.reads:
+            if footprint.clean_in != run:
+                suspect = True
+        poison = self._poison(memory, args, values) if suspect else None
+        results = effect.compute(*values)
+        if poison is None and len(effect.outputs) == 1:
+            (output,) = effect.outputs
+            output.values.write(results)
+            if output.footprint.clean_in != run:
+                memory.mark_clean(output)
+        else:
+            for number, output in enumerate(effect.outputs):
+                output.values.write(results[number] if len(effect.outputs) > 1 else results)
+                memory.mark(output, poison and poison[number])
+        for tile in self.scratch:
+            memory.mark_scratch(tile)
+
+    def _poison(self, memory: OnChipMemory, args: Sequence[Any], values: Sequence[Any]) -> Sequence[PoisonIds] | None:
+        """The poison of each output, or None if the inputs have none after all."""
+        positions, found = iter(self.source_positions), list[PoisonIds | None]()
+        for operand in self.effect.inputs:
+            if isinstance(operand, Tile):
+                found.append(memory.poison(operand, args[next(positions)]))
+            else:
+                found.append(memory.origins.ids_of_scalar(args[operand.position]))
+        if all(ids is None for ids in found) and not self.effect.leaves_gaps:
+            return None
+        filled = [np.zeros(np.shape(v), np.uint8) if ids is None else ids for ids, v in zip(found, values, strict=True)]
+        poison = self.effect.spread(values, filled)
+        return poison if len(self.effect.outputs) > 1 else [poison]
+
+
+def _element(handle: TileHandle, offset: int) -> tuple[Tile, tuple[int, Any]]:
+    """All of a tile as one row, and the bytes of one of its elements."""
+    flat = handle.tile.flat
+    if not 0 <= offset < flat.shape[1]:
+        raise OutOfBoundsError(f"offset {offset} is outside {handle}, which has {flat.shape[1]} elements")
+    return flat, (flat.address + offset * flat.dtype.itemsize, strided((), (), flat.dtype.itemsize))
+
+
+@register_impls
+class InstructionFunctions(ChipFunctions):
+    @prepares(pto.Instruction)
+    def prepare_instruction(self, interpreter: Interpreter, op: pto.Instruction) -> Runner:
+        chip, identity = self.chip, object()
+        fields = [getattr(op, field, None) for field in _PLACING_FIELDS]
+        placing = [position for position, operand in enumerate(op.operands) if operand in fields]
+        tiles = [position for position, operand in enumerate(op.operands) if isinstance(operand.type, pto.TileBufType)]
+
+        def run(*args: Any) -> None:
+            core = chip.core
+            key = [identity]
+            for position in tiles:
+                key.append(args[position].tile)
+            for position in placing:
+                key.append(args[position])
+            memory = core.memory
+            binding = memory.cache.get(tuple(key))
+            if binding is None:
+                binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip.target)
+            if not binding.idle:
+                core.issue(binding.demand, args)
+                binding.execute(memory, args)
+
+        return run
+
+    @prepares(pto.TGetValOp)
+    def prepare_get_value(self, interpreter: Interpreter, op: pto.TGetValOp) -> Runner:
+        chip, fit, cycles = self.chip, fitter(op.result.type), op.cycles(self.chip.target, lambda _: (1, 1))
+
+        def run(handle: TileHandle, offset: int) -> Any:
+            core, (flat, element) = chip.core, _element(handle, offset)
+            core.check_element(op, handle, element, "reads")
+            core.timeline.issue(SCALAR, *cycles)
+            if flat.footprint.clean_in != core.memory.run:
+                core.memory.shadow(flat.layout.space)
+                if flat.shadow.read()[0, offset]:
+                    ids = ids_from_shadow(flat.shadow.read()[0, offset : offset + 1])
+                    assert ids is not None
+                    return Poison(chip.origins.describe(core.memory.blame(ids, handle)[0]))
+            return fit(flat.values.read().item(offset))
+
+        return run
+
+    @prepares(pto.TSetValOp)
+    def prepare_set_value(self, interpreter: Interpreter, op: pto.TSetValOp) -> Runner:
+        chip, cycles = self.chip, op.cycles(self.chip.target, lambda _: (1, 1))
+
+        def run(offset: int, value: Any, handle: TileHandle) -> None:
+            core, (flat, element) = chip.core, _element(handle, offset)
+            core.check_element(op, handle, element, "writes")
+            core.timeline.issue(SCALAR, *cycles)
+            if (ids := chip.origins.ids_of_scalar(value)) is None:
+                flat.values.read()[0, offset] = as_element(value, flat.dtype)
+            else:
+                core.memory.forget_clean(flat)
+            if flat.footprint.clean_in != core.memory.run:
+                core.memory.shadow(flat.layout.space)
+                flat.shadow.read()[0, offset] = 0 if ids is None else shadow_from_ids(ids, flat.dtype.itemsize)
+
+        return run
+
+    @prepares(pypto.CheckIndicesOp)
+    def prepare_check_indices(self, interpreter: Interpreter, op: pypto.CheckIndicesOp) -> Runner:
+        def run(handle: TileHandle, extent: int) -> None:
+            refuse_as_address(self.chip.core.memory.poison(handle.tile, handle), self.chip.origins)
+            check_indices(handle.tile.values.read(), extent, op.subject.data)
+
+        return run

@@ -1,0 +1,115 @@
+"""Launches: which cores run a device function, and what is checked when they have all returned."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from xdsl.dialects import func
+from xdsl.interpreter import Interpreter, PythonValues, impl_callable, register_impls
+from xdsl.ir import Operation
+from xdsl.traits import SymbolTable
+
+from pypto.dialects import pto, pypto
+from pypto.errors import ArgumentValueError, PyptoError
+from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
+from pypto.interpreter.control_flow import ControlFlowFunctions
+from pypto.interpreter.core import Chip, Core, Group
+from pypto.interpreter.on_chip import OnChipMemory, Storage
+from pypto.interpreter.timing import Tally
+from pypto.interpreter.traffic import Traffic
+
+CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
+
+
+def _reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
+    seen: list[Operation] = list(functions)
+    for function in seen:
+        for op in function.walk():
+            yield op
+            if (
+                isinstance(op, func.CallOp)
+                and (callee := SymbolTable.lookup_symbol(op, op.callee))
+                and callee not in seen
+            ):
+                seen.append(callee)
+
+
+class Kernel:
+    """A device function, or a cube and a vector function that run together, with the cores that a block takes."""
+
+    def __init__(self, functions: Sequence[func.FuncOp]):
+        ops = list(_reachable_ops(functions))
+        kinds = {pto.kernel_kind_of(op) for op in ops if isinstance(op, func.FuncOp | pto.Section)} - {None}
+        splits = pto.kernel_kind_of(functions[0]) is None and any(isinstance(op, pto.GetSubBlockIdxOp) for op in ops)
+        self.kinds = [CUBE, VECTOR, VECTOR] if len(kinds) == 2 or (kinds and splits) else [next(iter(kinds), None)]
+        """The kind of each core of a block. A core of no kind has every memory and pipe."""
+        self.uses_cube = CUBE in self.kinds or any(isinstance(op, pto.Instruction) and op.core() is CUBE for op in ops)
+        self.functions = [next(f for f in functions if pto.kernel_kind_of(f) in (None, kind)) for kind in self.kinds]
+        self.memories: dict[Storage, OnChipMemory] = {}
+
+
+@register_impls
+class LaunchFunctions(ControlFlowFunctions):
+    def __init__(self, chip: Chip):
+        self.chip = chip
+        self.tally = Tally(chip.target)
+        self._kernels: dict[Operation, Kernel] = {}
+        self._idle_storage: list[Storage] = []
+
+    @impl_callable(func.FuncOp)
+    def call_func(self, interpreter: Interpreter, op: func.FuncOp, args: PythonValues) -> PythonValues:
+        """A call of a function for the other kind of core does nothing."""
+        kind = op.attributes.get(pto.KERNEL_KIND)
+        if isinstance(kind, pto.KernelKindAttr) and kind.data is not self.chip.core.kind:
+            return (None,) * len(op.function_type.outputs)
+        return super().call_func(interpreter, op, args)
+
+    @prepares(pypto.LaunchOp)
+    def prepare_launch(self, interpreter: PreparedInterpreter, op: pypto.LaunchOp) -> Runner:
+        function = interpreter.get_op_for_symbol(op.callee)
+        assert isinstance(function, func.FuncOp)
+        kernel = self._kernels.get(function) or self._kernels.setdefault(function, Kernel([function]))
+        return lambda blocks, *args: self.launch(kernel, blocks, args)
+
+    def launch(self, kernel: Kernel, blocks: int, args: Sequence[Any]) -> None:
+        if blocks < 0:
+            raise ArgumentValueError(f"a launch cannot have {blocks} blocks")
+        if blocks == 0:
+            return
+        chip, target, size = self.chip, self.chip.target, len(kernel.kinds)
+        groups = [Group(block, blocks, size) for block in range(blocks)]
+        cores = [Core(group, member, kind) for group in groups for member, kind in enumerate(kernel.kinds)]
+        frame, chip.traffic = chip.interpreter.frame, Traffic()
+        try:
+            chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
+        except PyptoError:
+            # A race may be what made a later access go wrong.
+            chip.traffic.check_races()
+            raise
+        else:
+            chip.traffic.check_races()
+            for group in groups:
+                group.finish()
+            # Blocks beyond the chip's cores wait for a free one.
+            width = size * (target.cube_cores if kernel.uses_cube else target.vector_cores)
+            turns = [[core.timeline for core in cores[first::width]] for first in range(min(width, len(cores)))]
+            self.tally.add_launch(turns, chip.traffic.bytes_moved, chip.traffic.distinct_bytes)
+        finally:
+            chip.interpreter.frame = frame
+            del chip.traffic
+
+    def _run_core(self, kernel: Kernel, core: Core, args: Sequence[Any]) -> None:
+        chip = self.chip
+        storage = self._idle_storage.pop() if self._idle_storage else Storage(chip.target)
+        memory = kernel.memories.get(storage)
+        if memory is None or memory.crowded:
+            memory = kernel.memories[storage] = OnChipMemory(storage, chip.origins)
+        core.start(memory, chip.target.arch)
+        chip.core = core
+        try:
+            chip.interpreter.call_op(kernel.functions[core.member], tuple(args))
+            core.ordering.finish()
+        finally:
+            self._idle_storage.append(storage)

@@ -1,0 +1,157 @@
+"""The memories of one core: their bytes, who touched them last, and which of them are poison."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import Operation
+
+from pypto.interpreter.extents import Extent, shared_range
+from pypto.interpreter.ordering import SCALAR, tick
+from pypto.interpreter.poison import SCRATCH, UNWRITTEN, Origins, PoisonIds, ids_from_shadow, shadow_from_ids
+from pypto.interpreter.tiles import Layout, Tile, TileHandle
+from pypto.target import Target
+
+Access = tuple[int, int, Operation | None, tuple[Any, ...]]
+"""An instruction that ran: its tick, its pipe, its op and its operands."""
+
+_CROWDED = 24
+
+
+class Storage:
+    """The bytes of each memory, and of its shadow. Cores that run one after another share them."""
+
+    def __init__(self, target: Target):
+        self._target = target
+        self._arrays: dict[str, NDArray[np.uint8]] = {}
+
+    def bytes(self, space: str) -> NDArray[np.uint8]:
+        return self._both(space)[0]
+
+    def shadow(self, space: str) -> NDArray[np.uint8]:
+        return self._both(space)[1]
+
+    def _both(self, space: str) -> NDArray[np.uint8]:
+        if space not in self._arrays:
+            self._arrays[space] = np.zeros((2, self._target.capacity(space)), np.uint8)
+        return self._arrays[space]
+
+
+class Footprint:
+    """A set of bytes that some instruction touches, linked to every other that it overlaps."""
+
+    __slots__ = ("clean_in", "extent", "neighbours", "reads", "space", "write")
+
+    def __init__(self, space: str, extent: Extent):
+        self.space, self.extent = space, extent
+        self.neighbours = [self]
+        self.write: Access = (0, SCALAR, None, ())
+        self.reads: dict[int, Access] = {}
+        """Each pipe's last read since the last write."""
+        self.clean_in = 0
+        """The run in which these bytes are known to hold no poison."""
+
+    def contains(self, other: Footprint) -> bool:
+        """True only if it does, though not whenever it does."""
+        (address, pattern), (at, inner) = self.extent, other.extent
+        return pattern.dense and address + pattern.low <= at + inner.low and at + inner.high <= address + pattern.high
+
+
+class OnChipMemory:
+    """A `Storage` as one function uses it. Tiles and footprints are kept from run to run; their contents are not.
+
+    A write only flags its footprint as clean. The shadow is brought up to date when a read finds no such flag.
+    """
+
+    def __init__(self, storage: Storage, origins: Origins):
+        self.storage, self.origins = storage, origins
+        self.cache: dict[Any, Any] = {}
+        """What ops have worked out about these tiles."""
+        self.crowded = False
+        """Run-time shapes have made so many footprints overlap that starting afresh is quicker."""
+        self.run = 0
+        self.mask_poison: dict[int, PoisonIds] = {}
+        """By address, the poison of each bit of a comparison's result."""
+        self._tiles: dict[tuple[Layout, int, tuple[int, int]], Tile] = {}
+        self._footprints: defaultdict[str, dict[tuple[bytes, bytes], Footprint]] = defaultdict(dict)
+        self._unpainted: dict[Tile, int] = {}
+        self._painted_spaces: set[str] = set()
+
+    def start_run(self) -> None:
+        """Make everything poison."""
+        self.run = tick()
+        self.mask_poison.clear()
+        self._unpainted.clear()
+        self._painted_spaces.clear()
+
+    def tile(self, layout: Layout, address: int, shape: tuple[int, int]) -> Tile:
+        key = layout, address, shape
+        return self._tiles.get(key) or self._tiles.setdefault(key, Tile(self, *key))
+
+    def footprint(self, space: str, extent: Extent) -> Footprint:
+        known, (address, pattern) = self._footprints[space], extent
+        key = (pattern.starts + address).tobytes(), (pattern.ends + address).tobytes()
+        if key not in known:
+            footprint = Footprint(space, extent)
+            for other in known.values():
+                if shared_range(other.extent, extent):
+                    other.neighbours.append(footprint)
+                    footprint.neighbours.append(other)
+            self.crowded |= len(footprint.neighbours) > _CROWDED
+            known[key] = footprint
+        return known[key]
+
+    def poison(self, tile: Tile, handle: TileHandle) -> PoisonIds | None:
+        """The poison in `tile`, which is all or part of `handle`."""
+        if tile.pattern is None or tile.footprint.clean_in == self.run:
+            return None
+        footprint = tile.footprint
+        if not any(other.clean_in == self.run and other.contains(footprint) for other in footprint.neighbours):
+            self.shadow(footprint.space)
+            if (ids := ids_from_shadow(tile.shadow.read())) is not None:
+                return self.blame(ids, handle)
+        footprint.clean_in = self.run
+        return None
+
+    def blame(self, ids: PoisonIds, handle: TileHandle) -> PoisonIds:
+        """Give an origin to poison that is read for the first time."""
+        for id, reason in ((UNWRITTEN, "nothing wrote it"), (SCRATCH, "an instruction left its scratch")):
+            if (cells := ids == id).any():
+                ids[cells] = self.origins.id_of(f"it comes from {handle}, which is read where {reason}")
+        return ids
+
+    def mark_clean(self, tile: Tile) -> None:
+        tile.footprint.clean_in = self.run
+        self._unpainted.pop(tile, None)
+        self._unpainted[tile] = 0
+
+    def mark_scratch(self, tile: Tile) -> None:
+        self.forget_clean(tile)
+        self._unpainted.pop(tile, None)
+        self._unpainted[tile] = SCRATCH
+
+    def mark(self, tile: Tile, ids: PoisonIds | None) -> None:
+        """Note a write."""
+        if ids is not None and ids.any():
+            self.forget_clean(tile)
+            self.shadow(tile.layout.space)
+            tile.shadow.write(shadow_from_ids(ids, tile.dtype.itemsize))
+        elif tile.footprint.clean_in != self.run:
+            self.mark_clean(tile)
+
+    def forget_clean(self, tile: Tile) -> None:
+        for other in tile.footprint.neighbours:
+            other.clean_in = 0
+
+    def shadow(self, space: str) -> NDArray[np.uint8]:
+        """The shadow of a memory, up to date."""
+        shadow = self.storage.shadow(space)
+        if space not in self._painted_spaces:
+            self._painted_spaces.add(space)
+            shadow.fill(UNWRITTEN)
+        for tile in [tile for tile in self._unpainted if tile.layout.space == space]:
+            tile.shadow.write(shadow_from_ids(self._unpainted.pop(tile), tile.dtype.itemsize))
+        return shadow

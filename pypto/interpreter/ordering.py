@@ -1,0 +1,129 @@
+"""What flags and barriers guarantee about the order of instructions, as vector clocks.
+
+Every instruction takes the next tick of one counter. Each pipe has a clock with one lane per pipe: whatever that
+pipe was given up to that tick is certain to be complete before this pipe starts anything new. A core's own pipes
+are its first lanes; those of the other cores in its group follow.
+"""
+
+from __future__ import annotations
+
+import itertools
+import sys
+
+from xdsl.ir import Operation
+
+from pypto.dialects import pto
+from pypto.dialects.annotations import location_of
+from pypto.errors import HazardError
+
+PIPES = (pto.Pipe.S, pto.Pipe.V, pto.Pipe.M, pto.Pipe.MTE1, pto.Pipe.MTE2, pto.Pipe.MTE3, pto.Pipe.FIX)
+LANES = len(PIPES)
+SCALAR, VECTOR = 0, 1
+_ALWAYS = sys.maxsize
+
+Clock = list[int]
+Flag = tuple[int, int, int]
+"""The source pipe, the destination pipe and the event id."""
+
+tick = itertools.count(1).__next__
+
+
+def describe(op: Operation) -> str:
+    location = location_of(op)
+    return f"{op.name} at {location}" if location else op.name
+
+
+def describe_flag(flag: Flag) -> str:
+    return f"[<{PIPES[flag[0]].value}>, <{PIPES[flag[1]].value}>, <EVENT_ID{flag[2]}>]"
+
+
+def missing_sync(earlier: int, later: int) -> str:
+    """What would order an instruction on one pipe before an instruction on another."""
+    source, destination = PIPES[earlier].value, PIPES[later].value
+    if earlier == later:
+        return f"missing between them: pto.barrier <{source}>"
+    return f"missing between them: pto.set_flag and pto.wait_flag [<{source}>, <{destination}>, <an event id>]"
+
+
+def describe_race(what: str, earlier: tuple[Operation, str], later: tuple[Operation, str], remedy: str) -> HazardError:
+    """Each access is an op and what it does, as in "on PIPE_V reads tile 'x'"."""
+    location = location_of(earlier[0])
+    quoted = location.source_line() if location else ""
+    first, then = (f"{describe(op)} {action}" for op, action in (earlier, later))
+    lines = [f"race on {what}", f"first: {first}", quoted and f"    {quoted}", f"then:  {then}", remedy]
+    return HazardError("\n".join(filter(None, lines)), location_of(later[0]))
+
+
+class Ordering:
+    """The clocks and flags of one core."""
+
+    __slots__ = ("_last_waits", "_pending", "clocks")
+
+    def __init__(self, group_size: int, vector_is_ordered: bool):
+        # The scalar pipe issues every instruction, so what it has done precedes them all.
+        start = [_ALWAYS] + [tick()] * (LANES - 1) + [0] * (LANES * (group_size - 1))
+        self.clocks = [start.copy() for _ in PIPES]
+        if vector_is_ordered:
+            self.clocks[VECTOR][VECTOR] = _ALWAYS
+        self._pending: dict[Flag, tuple[Clock, Operation]] = {}
+        self._last_waits: dict[Flag, tuple[int, Operation]] = {}
+
+    def release(self, pipe: int) -> Clock:
+        """What is certain once everything given to `pipe` so far is complete."""
+        clock = self.clocks[pipe].copy()
+        clock[pipe] = clock[SCALAR] = tick()
+        return clock
+
+    def acquire(self, pipe: int, released: Clock) -> None:
+        for clock in self.clocks if pipe == SCALAR else (self.clocks[pipe],):
+            clock[:] = [a if a > b else b for a, b in zip(clock, released)]  # noqa: B905 (hot)
+
+    def barrier(self, pipe: int) -> None:
+        clock = self.clocks[pipe]
+        if clock[pipe] != _ALWAYS:
+            clock[pipe] = tick()
+
+    def drain(self) -> None:
+        """A barrier over all pipes."""
+        everything = [tick()] * LANES + [max(lane) for lane in list(zip(*self.clocks, strict=True))[LANES:]]
+        self.acquire(SCALAR, everything)
+
+    def set_flag(self, flag: Flag, op: Operation) -> None:
+        source, destination, _ = flag
+        if flag in self._pending:
+            raise HazardError(
+                f"the flag {describe_flag(flag)} is set a second time before any wait\n"
+                f"first: {describe(self._pending[flag][1])}"
+            )
+        if (
+            (wait := self._last_waits.get(flag))
+            and wait[0] > self.clocks[source][destination]
+            and source != destination
+        ):
+            raise HazardError(
+                f"the flag {describe_flag(flag)} can be set a second time before the first is consumed\n"
+                f"{describe(wait[1])} may not have run yet, and a flag cannot count\n"
+                f"{missing_sync(destination, source)}; or use another event id"
+            )
+        self._pending[flag] = self.release(source), op
+
+    def wait_flag(self, flag: Flag, op: Operation) -> None:
+        pending = self._pending.pop(flag, None)
+        if pending is None:
+            raise HazardError(f"this wait never ends: no pto.set_flag{describe_flag(flag)} is pending before it")
+        self.acquire(flag[1], pending[0])
+        self._last_waits[flag] = tick(), op
+
+    def finish(self) -> None:
+        for flag, (_, op) in self._pending.items():
+            raise HazardError(
+                f"the flag {describe_flag(flag)} is still set when the kernel returns\n"
+                "the next kernel would find it set; add the pto.wait_flag that consumes it",
+                location_of(op),
+            )
+
+
+def seen_from(clock: Clock, sender: int, receiver: int) -> Clock:
+    """A clock of one member of a group, with its lanes in the order of another member."""
+    split = (receiver - sender) * LANES % len(clock)
+    return clock[split:] + clock[:split]

@@ -1,0 +1,35 @@
+"""Reductions along rows and columns."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pypto.dialects import pto
+from pypto.errors import CompileError
+from pypto.interpreter.buffer import Array
+from pypto.interpreter.conversion import widen
+from pypto.interpreter.semantics.effect import Effect, mnemonic, moving_like, require_not_empty, semantics, shape_text
+from pypto.interpreter.tiles import Tile
+
+_UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+@semantics(pto.Reduction)
+def _reduce(op: pto.Reduction, src: Tile, dst: Tile) -> Effect:
+    require_not_empty(src)
+    axis, name = int(isinstance(op, pto.RowReduction)), mnemonic(op)[len("trow") :]
+    shape = (src.shape[0], 1) if axis else (1, src.shape[1])
+    if dst.shape[1 - axis] != shape[1 - axis] or 0 in dst.shape:
+        raise CompileError(
+            f"a valid region of {shape_text(src.shape)} reduces to {shape_text(shape)}, "
+            f"but dst's is {shape_text(dst.shape)}"
+        )
+
+    def fold(a: Array) -> Array:
+        return _UFUNCS[name].reduce(widen(a), axis, keepdims=True)
+
+    def find(a: Array) -> Array:
+        return getattr(widen(a), name)(axis, keepdims=True)
+
+    spread = moving_like(lambda ids: ids.max(axis, keepdims=True))
+    return Effect([src], [dst.part(0, 0, shape)], find if op.GIVES_INDEX else fold, spread)

@@ -1,0 +1,125 @@
+"""The GM accesses of one launch: the races among them, and how many bytes they move.
+
+Accesses are only logged while the cores run. Most windows are touched once and overlap no other, which is quicker
+to establish for all of them together.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from xdsl.ir import Operation
+
+from pypto.errors import HazardError
+from pypto.interpreter.buffer import Allocation
+from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range, union_size
+from pypto.interpreter.ordering import LANES, PIPES, Clock, describe_race, missing_sync, tick
+
+if TYPE_CHECKING:
+    from pypto.interpreter.core import Core
+
+READ, WRITE, ADD = "reads", "writes", "atomically adds to"
+_LINE_BYTES = 64
+
+_Access = tuple[Extent, str, "Core", int, int, Clock, Operation]
+"""The bytes, what is done to them, the core, its pipe, the tick, the pipe's clock at that tick, and the op."""
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self.bytes_moved = 0
+        self._logs: defaultdict[Allocation, list[_Access]] = defaultdict(list)
+        self._written: dict[Allocation, None] = {}
+        self._checked: dict[Allocation, int] = {}
+        self._lines: dict[tuple[Allocation, int], tuple[Core, Operation]] = {}
+
+    def record(
+        self, allocation: Allocation, extent: Extent, action: str, core: Core, pipe: int, op: Operation, size: int
+    ) -> None:
+        self._logs[allocation].append((extent, action, core, pipe, tick(), core.ordering.clocks[pipe].copy(), op))
+        self.bytes_moved += size
+        if action is not READ:
+            self._written[allocation] = None
+
+    def record_cached_store(self, allocation: Allocation, address: int, core: Core, op: Operation) -> None:
+        """A scalar store goes through the core's cache, which writes back whole lines."""
+        line = address // _LINE_BYTES
+        owner, earlier = self._lines.setdefault((allocation, line), (core, op))
+        if owner is not core:
+            raise describe_race(
+                f"the {_LINE_BYTES}-byte line at byte {line * _LINE_BYTES} of {allocation.name}",
+                (earlier, f"on {owner} stores a scalar in it"),
+                (op, f"on {core} stores a scalar in it"),
+                "each core writes the whole line back, so one store can undo the other; give each core its own lines",
+            )
+
+    def check_races(self) -> None:
+        """Check the accesses so far. All of them precede any that are recorded later."""
+        written, self._written = self._written, {}
+        for allocation in written:
+            _check_log(allocation, self._logs[allocation][self._checked.get(allocation, 0) :])
+        self._checked = {allocation: len(log) for allocation, log in self._logs.items()}
+
+    def distinct_bytes(self) -> int:
+        """A byte counts once for being read and once for being written; repeats hit the cache."""
+        return sum(
+            union_size({access[0] for access in log if (access[1] is READ) == reading})
+            for log in self._logs.values()
+            for reading in (True, False)
+        )
+
+
+def _check_log(allocation: Allocation, log: list[_Access]) -> None:
+    if len(log) == 1:
+        return
+    extents = list(dict.fromkeys([access[0] for access in log]))
+    written = {access[0] for access in log if access[1] is not READ}
+    pairs = overlapping_pairs(extents, [extent in written for extent in extents])
+    if not pairs and len(extents) == len(log):
+        return
+    # For each extent: the last write, and since then each pipe's last read and last addition.
+    histories: dict[Extent, dict[str, dict[object, _Access]]] = {e: {READ: {}, WRITE: {}, ADD: {}} for e in extents}
+    nearby = {extent: [history] for extent, history in histories.items()}
+    for a, b in pairs:
+        nearby[extents[a]].append(histories[extents[b]])
+        nearby[extents[b]].append(histories[extents[a]])
+    conflicts = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
+    for access in log:
+        extent, action, core, pipe = access[:4]
+        for history in nearby[extent]:
+            for other in conflicts[action]:
+                for earlier in history[other].values():
+                    if not _precedes(earlier, access):
+                        raise _race(allocation, earlier, access)
+        if action is WRITE:
+            for accesses in histories[extent].values():
+                accesses.clear()
+        histories[extent][action][core, pipe] = access
+
+
+def _precedes(earlier: _Access, later: _Access) -> bool:
+    _, _, first_core, pipe, time, _, _ = earlier
+    _, _, core, _, _, clock, _ = later
+    lane = ((first_core.member - core.member) * LANES + pipe) % len(clock)
+    return first_core.block == core.block and clock[lane] >= time
+
+
+def _race(allocation: Allocation, earlier: _Access, later: _Access) -> HazardError:
+    (first_core, first_pipe), (core, pipe) = earlier[2:4], later[2:4]
+    if first_core is core:
+        remedy = missing_sync(first_pipe, pipe)
+    elif first_core.block == core.block:
+        remedy = (
+            f"missing between them: pto.sync.set <{PIPES[first_pipe].value}> on {first_core}, "
+            f"and pto.sync.wait <{PIPES[pipe].value}> on {core}"
+        )
+    else:
+        remedy = "nothing orders two blocks of a launch; give them separate bytes, add atomically, or launch twice"
+
+    def action(access: _Access) -> tuple[Operation, str]:
+        return access[6], f"on {PIPES[access[3]].value} of {access[2]} {access[1]} them"
+
+    shared = shared_range(earlier[0], later[0])
+    assert shared is not None
+    return describe_race(f"bytes {shared[0]}:{shared[1]} of {allocation.name}", action(earlier), action(later), remedy)

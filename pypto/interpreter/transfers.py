@@ -1,0 +1,289 @@
+"""Pointers, views, and the instructions that touch GM."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from operator import mul
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.interpreter import Interpreter, register_impls
+
+from pypto.dialects import pto
+from pypto.dialects.elements import numpy_dtype
+from pypto.errors import CompileError, OutOfBoundsError
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
+from pypto.interpreter.conversion import widen
+from pypto.interpreter.core import ChipFunctions, Demand
+from pypto.interpreter.extents import Offsets, Scattered, Strided, strided
+from pypto.interpreter.instructions import check_overlap, demand_of
+from pypto.interpreter.ordering import SCALAR
+from pypto.interpreter.poison import Poison, PoisonIds, combine, refuse_as_address
+from pypto.interpreter.scalars import fitter
+from pypto.interpreter.semantics.effect import corner, require_not_empty, require_same_valid, shape_text
+from pypto.interpreter.semantics.movement import drain
+from pypto.interpreter.tiles import Tile, TileHandle
+from pypto.interpreter.traffic import ADD, READ, WRITE
+
+_COMBINERS = {pto.ScatterAtomic.ADD: np.add, pto.ScatterAtomic.MAX: np.maximum, pto.ScatterAtomic.MIN: np.minimum}
+
+
+class View(NamedTuple):
+    """The value of a tensor view or of a window. The offset and the strides count elements."""
+
+    allocation: Allocation
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+def _window_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
+    """The bytes of a window, once it is known to suit the tile. Leading axes fold into rows."""
+    require_not_empty(tile)
+    *leading, cols = window.shape or (1,)
+    if (math.prod(leading), cols) != tile.shape or min(leading, default=1) < 0:
+        raise CompileError(
+            f"the window is {shape_text(window.shape)}, but the tile's valid region is {shape_text(tile.shape)}"
+        )
+    axes = [(size, stride) for size, stride in zip(window.shape, window.strides, strict=True)]
+    along_rows = tile.layout.is_row_contiguous
+    size, stride = axes[-1] if along_rows else next((axis for axis in axes[-2::-1] if axis[0] > 1), (1, 1))
+    if size > 1 and stride != 1:
+        raise CompileError(
+            f"each {'row' if along_rows else 'column'} is contiguous in the tile, so it must be in GM too, "
+            f"but the window's strides are {list(window.strides)}"
+        )
+    # A window far outside any array must not be laid out before it is refused.
+    if (span := sum(abs(stride) * (size - 1) for size, stride in axes)) * itemsize >= 2**62:
+        raise OutOfBoundsError(f"this window spans {span} elements of {window.allocation.name}")
+    return strided(window.shape, tuple(stride * itemsize * (size > 1) for size, stride in axes), itemsize)
+
+
+def _locate(
+    op: pto.MGatherOp | pto.MScatterOp, window: View, indices: Array, itemsize: int
+) -> tuple[Offsets, Array | slice]:
+    """The elements of GM that an indexed transfer touches, and which cells of its flattened tile take part."""
+    at, size, mode = indices.astype(np.int64).ravel(), math.prod(window.shape), op.out_of_bounds.data
+    cells: Array | slice = slice(None)
+    if mode is pto.OutOfBounds.CLAMP:
+        at = at.clip(0, size - 1)
+    elif mode is pto.OutOfBounds.WRAP:
+        at %= size
+    elif mode is not pto.OutOfBounds.UNDEFINED:
+        cells = (at >= 0) & (at < size)
+        at = at[cells]
+    for index in (int(at.min()), int(at.max())) if at.size else ():
+        address = (window.offset + index) * itemsize
+        window.allocation.check_bounds(address, address + itemsize, itemsize, f"uses index {index} to reach")
+    return at + window.offset, cells
+
+
+@register_impls
+class TransferFunctions(ChipFunctions):
+    @prepares(pto.AddPtrOp)
+    def prepare_add_pointer(self, interpreter: Interpreter, op: pto.AddPtrOp) -> Runner:
+        return lambda pointer, offset: Pointer(pointer.allocation, pointer.offset + offset)
+
+    @prepares(pto.MakeTensorViewOp)
+    def prepare_view(self, interpreter: Interpreter, op: pto.MakeTensorViewOp) -> Runner:
+        rank = len(op.shape)
+
+        def run(pointer: Pointer, *numbers: int) -> View:
+            sum(numbers)  # Trips over poison.
+            return View(*pointer, numbers[:rank], numbers[rank:])
+
+        return run
+
+    @prepares(pto.PartitionViewOp)
+    def prepare_window(self, interpreter: Interpreter, op: pto.PartitionViewOp) -> Runner:
+        rank = len(op.sizes)
+
+        def run(view: View, *numbers: int) -> View:
+            allocation, offset, _, strides = view
+            sum(numbers)  # Trips over poison.
+            return View(allocation, sum(map(mul, numbers, strides), offset), numbers[rank:], strides)
+
+        return run
+
+    @prepares(pto.GetTensorViewDimOp)
+    def prepare_view_dim(self, interpreter: Interpreter, op: pto.GetTensorViewDimOp) -> Runner:
+        def run(view: View, axis: int) -> int:
+            if not 0 <= axis < len(view.shape):
+                raise OutOfBoundsError(f"a view of rank {len(view.shape)} has no axis {axis}")
+            return view.shape[axis]
+
+        return run
+
+    @prepares(pto.TLoadOp)
+    def prepare_load(self, interpreter: Interpreter, op: pto.TLoadOp) -> Runner:
+        chip, identity = self.chip, object()
+
+        def run(window: View, handle: TileHandle) -> None:
+            core, tile, (allocation, offset, shape, strides) = chip.core, handle.tile, window
+            memory, key, itemsize = core.memory, (identity, tile, shape, strides), tile.dtype.itemsize
+            if (known := memory.cache.get(key)) is None:
+                pattern = _window_pattern(window, tile, itemsize)
+                known = memory.cache[key] = pattern, demand_of(op, (window, handle), chip.target, (), [tile])
+            (pattern, demand), address = known, offset * itemsize
+            allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")
+            core.issue(demand, (handle,))
+            chip.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
+            values = pattern.view(allocation.bytes, address, tile.dtype)
+            tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
+            poison = allocation.poison(address, pattern)
+            memory.mark(tile, None if poison is None else poison.reshape(tile.shape))
+
+        return run
+
+    @prepares(pto.TPrefetchOp)
+    def prepare_prefetch(self, interpreter: Interpreter, op: pto.TPrefetchOp) -> Runner:
+        def run(window: View, handle: TileHandle) -> None:
+            if (tile := handle.tile).pattern:
+                self.chip.core.issue(demand_of(op, (window, handle), self.chip.target, (), [tile]), (handle,))
+                self.chip.core.memory.mark_scratch(tile)
+
+        return run
+
+    @prepares(pto.Store)
+    def prepare_store(self, interpreter: Interpreter, op: pto.Store) -> Runner:
+        chip, identity = self.chip, object()
+        source, dtype = (numpy_dtype(pto.element_type(op.operands[end])) for end in (0, -1))
+        convert, itemsize = drain(op, source, dtype), dtype.itemsize
+        action = ADD if op.atomic.data is pto.AtomicType.ADD else WRITE
+
+        def bind(args: Sequence[Any]) -> tuple[Strided, Demand, list[Tile]]:
+            tile = args[0].tile
+            scales = [corner(arg.tile, 1, tile.shape[1]) for arg in args[1:] if isinstance(arg, TileHandle)]
+            return (
+                _window_pattern(args[-1], tile, itemsize),
+                demand_of(op, args, chip.target, [tile, *scales], ()),
+                scales,
+            )
+
+        def run(*args: Any) -> None:
+            core, tile, (allocation, offset, shape, strides) = chip.core, args[0].tile, args[-1]
+            memory, scale = core.memory, args[1] if len(args) == 3 else None
+            key = identity, tile, shape, strides, scale.tile if type(scale) is TileHandle else None
+            pattern, demand, scale_tiles = memory.cache.get(key) or memory.cache.setdefault(key, bind(args))
+            address = offset * itemsize
+            allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "writes")
+            allocation.check_writable()
+            core.issue(demand, args[:-1])
+            chip.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
+            poison = memory.poison(tile, args[0])
+            if scale_tiles:
+                poison, scale = combine(poison, memory.poison(scale_tiles[0], args[1])), scale_tiles[0].values.read()
+            elif isinstance(scale, Poison):
+                poison, scale = combine(poison, chip.origins.ids_of_scalar(scale)), 0
+            values = (convert(tile.values.read()) if scale is None else convert(tile.values.read(), scale)).reshape(
+                shape
+            )
+            if poison is not None:
+                poison = np.broadcast_to(poison, tile.shape).reshape(shape)
+            destination = pattern.view(allocation.bytes, address, dtype)
+            if action is ADD:
+                values = widen(destination) + widen(values)
+                poison = combine(poison, allocation.poison(address, pattern))
+            destination[...] = values
+            allocation.mark(address, pattern, poison)
+
+        return run
+
+    def _begin_indexed(
+        self, op: pto.MGatherOp | pto.MScatterOp, args: Sequence[Any], action: str
+    ) -> tuple[Offsets, Array | slice]:
+        chip, core = self.chip, self.chip.core
+        (window, handle), index_handle = (args[0], args[2]) if action is READ else (args[2], args[0]), args[1]
+        tile, indices = handle.tile, index_handle.tile
+        if (demand := core.memory.cache.get((op, tile, indices))) is None:
+            require_same_valid(tile, indices)
+            if action is READ:
+                check_overlap(indices, index_handle, tile, handle)
+            touched = ([indices], [tile]) if action is READ else ([tile, indices], [])
+            demand = core.memory.cache[op, tile, indices] = demand_of(op, args, chip.target, *touched)
+        core.issue(demand, (handle, index_handle))
+        refuse_as_address(core.memory.poison(indices, index_handle), chip.origins)
+        itemsize = tile.dtype.itemsize
+        elements, cells = _locate(op, window, indices.values.read(), itemsize)
+        if elements.size:
+            extent = 0, Scattered(elements, itemsize)
+            chip.traffic.record(window.allocation, extent, action, core, demand.pipe, op, elements.size * itemsize)
+        return elements, cells
+
+    @prepares(pto.MGatherOp)
+    def prepare_gather(self, interpreter: Interpreter, op: pto.MGatherOp) -> Runner:
+        def run(window: View, indices: TileHandle, handle: TileHandle) -> None:
+            elements, cells = self._begin_indexed(op, (window, indices, handle), READ)
+            tile, allocation = handle.tile, window.allocation
+
+            def place(found: Array) -> Array:
+                result = np.zeros(tile.shape, found.dtype)
+                result.reshape(-1)[cells] = found
+                return result
+
+            if tile.pattern:
+                tile.values.write(place(as_elements(allocation.bytes, tile.dtype)[elements]))
+                poison = allocation.poison_at(elements, tile.dtype.itemsize)
+                self.chip.core.memory.mark(tile, None if poison is None else place(poison))
+
+        return run
+
+    @prepares(pto.MScatterOp)
+    def prepare_scatter(self, interpreter: Interpreter, op: pto.MScatterOp) -> Runner:
+        combiner = _COMBINERS.get(op.atomic.data)
+
+        def run(handle: TileHandle, indices: TileHandle, window: View) -> None:
+            tile, allocation = handle.tile, window.allocation
+            allocation.check_writable()
+            elements, cells = self._begin_indexed(op, (handle, indices, window), WRITE if combiner is None else ADD)
+            destination, values = as_elements(allocation.bytes, tile.dtype), tile.values.read().ravel()[cells]
+            poison: PoisonIds | None = self.chip.core.memory.poison(tile, handle)
+            poison = None if poison is None else poison.ravel()[cells]
+            if combiner is None:
+                destination[elements] = values
+                allocation.mark_at(elements, tile.dtype.itemsize, poison)
+                return
+            combiner.at(destination, elements, values)
+            if poison is not None:
+                allocation.mark_at(elements[poison != 0], tile.dtype.itemsize, poison[poison != 0])
+
+        return run
+
+    @prepares(pto.LoadScalarOp)
+    def prepare_load_scalar(self, interpreter: Interpreter, op: pto.LoadScalarOp) -> Runner:
+        access, dtype, fit = (
+            self._scalar_access(op, READ),
+            numpy_dtype(pto.element_type(op.ptr)),
+            fitter(op.result.type),
+        )
+
+        def run(pointer: Pointer, offset: int) -> Any:
+            value = pointer.allocation.load(pointer.offset + offset, dtype)
+            access(pointer.allocation, pointer.offset + offset)
+            return value if isinstance(value, Poison) else fit(value)
+
+        return run
+
+    @prepares(pto.StoreScalarOp)
+    def prepare_store_scalar(self, interpreter: Interpreter, op: pto.StoreScalarOp) -> Runner:
+        access, dtype = self._scalar_access(op, WRITE), numpy_dtype(pto.element_type(op.ptr))
+
+        def run(pointer: Pointer, offset: int, value: Any) -> None:
+            pointer.allocation.store(pointer.offset + offset, dtype, value)
+            access(pointer.allocation, pointer.offset + offset)
+
+        return run
+
+    def _scalar_access(self, op: pto.LoadScalarOp | pto.StoreScalarOp, action: str) -> Runner:
+        chip, itemsize = self.chip, numpy_dtype(pto.element_type(op.ptr)).itemsize
+        pattern, cycles = strided((), (), itemsize), op.cycles(chip.target, lambda _: (1, 1))
+
+        def access(allocation: Allocation, element: int) -> None:
+            chip.core.timeline.issue(SCALAR, *cycles)
+            chip.traffic.record(allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op, itemsize)
+            if action is WRITE:
+                chip.traffic.record_cached_store(allocation, element * itemsize, chip.core, op)
+
+        return access
