@@ -18,6 +18,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import location_of, target_of
 from pypto.errors import CapacityError, CompileError
 from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.scheduling.carried import protect_carried_tiles
 from pypto.lowering.scheduling.flow import LOOPS, ancestors, device_functions, origins, tile_inputs
 from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space, tile_name, units_needed
 from pypto.lowering.scheduling.packing import units
@@ -156,6 +157,7 @@ class AllocatePass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_of(op)
         for function in device_functions(op):
+            protect_carried_tiles(function, target.arch)
             indices = IndexAnalysis()
             if addresses := self._addresses(function, target, indices):
                 pattern = PlaceTile(function, addresses, indices)

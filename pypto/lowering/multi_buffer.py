@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
@@ -101,10 +101,9 @@ class UnrollLoop(RewritePattern):
             return rewriter.insert(new, InsertPoint.before(before))
 
         def strides(count: int) -> SSAValue:
-            if step.constant is not None:
-                return emit(arith.ConstantOp(IntegerAttr(count * step.constant, op.step.type)), op).results[0]
-            factor = emit(arith.ConstantOp(IntegerAttr(count, op.step.type)), op)
-            return emit(arith.MuliOp(op.step, factor), op).results[0]
+            assert isinstance(op.step.type, IndexType | IntegerType)
+            constant = emit(arith.ConstantOp(IntegerAttr(count * (step.constant or 1), op.step.type)), op)
+            return (constant if step.constant else emit(arith.MuliOp(op.step, constant), op)).results[0]
 
         values = list(terminator.operands)
         for copy in range(1, copies):

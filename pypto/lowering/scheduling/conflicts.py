@@ -5,19 +5,20 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from pypto.dialects import annotations, pto
+from pypto.dialects import pto
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import COPY, ancestors, origins, tile_inputs
 from pypto.lowering.scheduling.intervals import IntervalSets
 from pypto.lowering.scheduling.ordering import Dependences
 from pypto.lowering.scheduling.steps import PIPES, SCALAR, Arm, Work, all_steps, enclosing, innermost_loop
-from pypto.lowering.scheduling.windows import Region, disjoint, in_later_trip, region_of
+from pypto.lowering.scheduling.windows import Region, Window, disjoint, in_later_trip, region_of
 
 _PROOFS_PER_ACCESS = 24
 """How many of the nearest accesses that an access to GM may overlap get a proof. The rest are taken to overlap."""
@@ -138,6 +139,7 @@ def _global_conflicts(
         by_number[access.number].append(access)
         for pointer in access.region.pointers:
             bounded.add(Run(pointer, *access.region.bounds()), access.number, access.writes)
+    advance = cache(lambda window, loop: in_later_trip(window, loop, indices))
     for number, candidates in bounded.conflicts():
         work = by_number[number][0].work
         if innermost_loop(work) is None:
@@ -147,12 +149,15 @@ def _global_conflicts(
             nearest = (candidates & (2 << number) - 1 or candidates).bit_length() - 1
             candidates ^= 1 << nearest
             for earlier, later in itertools.product(by_number[nearest], by_number[number]):
-                sources |= _overlapping_runs(earlier, later, dependences, indices)
+                sources |= _overlapping_runs(earlier, later, dependences, advance)
         yield number, sources | dependences.every_run(work, candidates)
 
 
 def _overlapping_runs(
-    earlier: _GlobalAccess, later: _GlobalAccess, dependences: Dependences, indices: IndexAnalysis
+    earlier: _GlobalAccess,
+    later: _GlobalAccess,
+    dependences: Dependences,
+    advance: Callable[[Window, Operation], Window],
 ) -> int:
     """The runs of `earlier`, in this trip or in earlier ones of each loop, that `later` may overlap."""
     first, second = earlier.region.window, later.region.window
@@ -162,9 +167,9 @@ def _overlapping_runs(
         runs = event if first is None or second is None or not disjoint(first, second) else 0
     for loop in enclosing(later.work):
         carried = dependences.earlier_trips(loop, event) if loop.repeats else 0
-        if not carried or (shared and annotations.INDEPENDENT in loop.op.attributes):
+        if not carried or (shared and INDEPENDENT in loop.op.attributes):
             continue
-        if first is None or second is None or not disjoint(first, in_later_trip(second, loop.op, indices)):
+        if first is None or second is None or not disjoint(first, advance(second, loop.op)):
             runs |= carried
     return runs
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
 
 from pypto.dialects import pto
 from pypto.lowering.scheduling.ordering import reuse_dependences
@@ -125,8 +124,7 @@ def _shorten(flag: Flag) -> float:
 
 
 def _replace_by_barriers(flag: Flag) -> None:
-    signals: Sequence[Set | Wait] = flag.signals()
-    for signal in signals:
+    for signal in flag.signals():
         signal.active = False
         if isinstance(signal, Wait):
             insert_after(signal, barrier := Barrier(None))

@@ -8,7 +8,8 @@ from xdsl.dialects import arith, func, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
-from pypto.dialects import annotations, pto
+from pypto.dialects import pto
+from pypto.dialects.annotations import HOST
 from pypto.lowering.index_analysis import IndexAnalysis
 
 LOOPS = (scf.ForOp, scf.WhileOp)
@@ -20,11 +21,7 @@ COPY = "pypto.copy"
 
 
 def device_functions(module: ModuleOp) -> list[func.FuncOp]:
-    return [
-        op
-        for op in module.walk()
-        if isinstance(op, func.FuncOp) and op.body.blocks and annotations.HOST not in op.attributes
-    ]
+    return [op for op in module.walk() if isinstance(op, func.FuncOp) and op.body.blocks and HOST not in op.attributes]
 
 
 def ops_in(region: Region) -> Iterator[Operation]:

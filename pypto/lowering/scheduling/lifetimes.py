@@ -12,7 +12,8 @@ from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, 
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from pypto.dialects import annotations, pto
+from pypto.dialects import pto
+from pypto.dialects.annotations import NAME
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import may_repeat, origins, tile_inputs
 from pypto.lowering.scheduling.packing import Request, height, loads, pack
@@ -103,7 +104,7 @@ class Buffer:
 
 
 def tile_name(op: Operation) -> str:
-    name = op.attributes.get(annotations.NAME)
+    name = op.attributes.get(NAME)
     return name.data if isinstance(name, StringAttr) else f"%{op.results[0].name_hint or 'tile'}"
 
 
@@ -121,7 +122,7 @@ def units_needed(buffers: Sequence[Buffer], slots: Mapping[Span, int], limit: in
     """
     requests: list[Request[object]] = []
     for buffer in buffers:
-        if (scope := buffer.gains_from) in slots:
+        if (scope := buffer.gains_from) is not None and scope in slots:
             start, end = min(scope.start, buffer.start), max(scope.end, buffer.end)
             requests += (Request((buffer, slot), buffer.size, start, end) for slot in range(slots[scope]))
         else:
@@ -167,10 +168,10 @@ class Lifetimes:
             elif op.regions:
                 whole = Span(span, self._now, loop=op if may_repeat(op, self._indices) else None)
                 for block in (block for region in op.regions for block in region.blocks):
-                    self._carried += ((tile, whole) for tile in _tiles(block.args))
+                    self._carried += ((tile, whole) for tile in tiles_among(block.args))
                     self._visit(block.ops, Span(whole, self._now + 2))
                 whole.end = self._now + 1
-            elif (tiles := _tiles(op.operands)) and touches_tiles(op):
+            elif (tiles := tiles_among(op.operands)) and touches_tiles(op):
                 self._accesses += (Access(op, tile, self._now, span) for tile in tiles)
         span.end = self._now + 1
         return span
@@ -226,7 +227,7 @@ def touches_tiles(op: Operation) -> bool:
     return not (isinstance(op, pto.TileAlias | pto.SetValidShapeOp | arith.SelectOp) or op.has_trait(IsTerminator))
 
 
-def _tiles(values: Iterable[SSAValue]) -> list[SSAValue]:
+def tiles_among(values: Iterable[SSAValue]) -> list[SSAValue]:
     return [value for value in values if isinstance(value.type, pto.TileBufType)]
 
 

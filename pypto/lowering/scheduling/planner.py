@@ -102,7 +102,7 @@ class _Planner:
                 after[origin].append(set_)
                 before[step].append(wait)
             known = trial
-            history[step] = known.issued, known.done
+            history[step] = known.issued, known.done.copy()
         steps, arm.steps = arm.steps, []
         for step in steps:
             for sync in before.get(step, ()):

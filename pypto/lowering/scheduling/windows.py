@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
-from pypto.dialects import annotations, pto
+from pypto.dialects import pto
+from pypto.dialects.annotations import PRIVATE
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, Variable, total
 from pypto.lowering.scheduling.flow import merged_values, origins
@@ -23,23 +26,30 @@ class Axis(NamedTuple):
     """Of the view that the window is cut from."""
 
 
-class Window(NamedTuple):
+@dataclass(eq=False)
+class Window:
     """Counted in elements, from the pointer that it is derived from."""
 
     base: Expr
     axes: tuple[Axis, ...]
 
+    @cached_property
     def start(self) -> Expr:
         return self.base + total(axis.offset * axis.stride for axis in self.axes)
 
-    def bounds(self) -> tuple[float, float]:
-        """The first and last element that it can ever hold."""
-        start = self.start()
-        first = start.lower_bound()
-        return first, max(first, (start + _reach(self.axes)).upper_bound())
+    @cached_property
+    def end(self) -> Expr:
+        return self.start + _reach(self.axes) + 1
 
-    def map(self, change: Callable[[Expr], Expr]) -> Window:
-        return Window(change(self.base), tuple(Axis(*map(change, axis)) for axis in self.axes))
+    @cached_property
+    def stops(self) -> list[Expr]:
+        return [axis.offset + axis.size for axis in self.axes]
+
+    @cached_property
+    def view(self) -> tuple[Expr, ...] | None:
+        """What identifies the view that it is cut from, provided that no two cells of that are one element."""
+        shape = (value for axis in self.axes for value in (axis.stride, axis.extent))
+        return (self.base, *shape) if self.axes and _cells_differ(self.axes) else None
 
 
 class Region(NamedTuple):
@@ -50,7 +60,11 @@ class Region(NamedTuple):
     private: bool
 
     def bounds(self) -> tuple[float, float]:
-        return (-math.inf, math.inf) if self.window is None else self.window.bounds()
+        """The first and last element that it can ever hold."""
+        if self.window is None:
+            return -math.inf, math.inf
+        first = self.window.start.lower_bound()
+        return first, max(first, self.window.end.upper_bound() - 1)
 
 
 def region_of(op: pto.Instruction, value: SSAValue, indices: IndexAnalysis) -> Region:
@@ -59,7 +73,7 @@ def region_of(op: pto.Instruction, value: SSAValue, indices: IndexAnalysis) -> R
 
     def inputs(derived: SSAValue) -> Sequence[SSAValue]:
         if isinstance(owner := derived.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
-            marks.append(annotations.PRIVATE in owner.attributes)
+            marks.append(PRIVATE in owner.attributes)
             return owner.operands[:1]
         return merged_values(derived)
 
@@ -104,29 +118,28 @@ def in_later_trip(window: Window, loop: Operation, indices: IndexAnalysis) -> Wi
             renamed[variable] = Expr.of(indices.variable(None, lower, upper))
         return expr.substitute(renamed)
 
-    return window.map(rename)
+    return Window(rename(window.base), tuple(Axis(*map(rename, axis)) for axis in window.axes))
 
 
 def disjoint(a: Window, b: Window) -> bool:
     """Whether two windows of one pointer surely share no element."""
-    if a.base == b.base and [axis[2:] for axis in a.axes] == [axis[2:] for axis in b.axes] and _cells_differ(a.axes):
-        for first, second in zip(a.axes, b.axes, strict=True):
-            if _ends_before(first, second) or _ends_before(second, first):
-                return True
-    gap = b.start() - a.start()
-    if gap.surely_at_least(_reach(a.axes) + 1) or (-gap).surely_at_least(_reach(b.axes) + 1):
+    if a.view is not None and a.view == b.view:
+        return any(
+            axis.offset.surely_at_least(stop)
+            for first, second in ((a, b), (b, a))
+            for stop, axis in zip(first.stops, second.axes, strict=True)
+            if axis.extent != 1
+        )
+    if b.start.surely_at_least(a.end) or a.start.surely_at_least(b.end):
         return True
-    periods = {axis.stride for axis in (*a.axes, *b.axes)} - {ZERO, ONE}
+    gap = b.start - a.start
+    periods = {axis.stride for axis in (*a.axes, *b.axes) if axis.size != 1} - {ZERO, ONE}
     return any(_interleave(a, b, gap, period) or _interleave(b, a, -gap, period) for period in periods)
 
 
 def _reach(axes: Sequence[Axis]) -> Expr:
     """From the first element to the last."""
     return total((axis.size - 1) * axis.stride for axis in axes)
-
-
-def _ends_before(first: Axis, second: Axis) -> bool:
-    return second.offset.surely_at_least(first.offset + first.size)
 
 
 def _cells_differ(axes: Sequence[Axis]) -> bool:
