@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from typing import TypeVar
@@ -56,6 +56,10 @@ class IRBuilder:
         """Emit an op and give its one result."""
         return self.emit(op).results[0]
 
+    def clone(self, op: OpT) -> OpT:
+        """Emit a copy of `op` that keeps its own location."""
+        return self._builder.insert(op.clone(), self._point)
+
     # Regions
 
     @contextmanager
@@ -102,6 +106,15 @@ class IRBuilder:
         arms = Block([self._yield()]), Block([self._yield()])
         self.emit(scf.IfOp(self.condition(condition), [], Region(arms[0]), Region(arms[1])))
         return arms
+
+    def either(self, condition: Expr, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+        """Build both arms of a branch, or just the one that is sure to run."""
+        if condition.constant is not None:
+            (then if condition.constant else otherwise)()
+            return
+        for arm, build in zip(self.branch(condition), (then, otherwise), strict=True):
+            with self.inside(arm):
+                build()
 
     def _yield(self) -> scf.YieldOp:
         op = scf.YieldOp()

@@ -1,0 +1,99 @@
+"""Decides whether the iterations of a tensor-level loop may run in any order."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product as pairs
+
+from xdsl.dialects import scf
+from xdsl.ir import SSAValue
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import INDEPENDENT
+from pypto.lowering.accesses import Access, accesses_within
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ZERO, Application, Expr, Kind, Variable
+
+_MAX_BOXES = 48
+"""Boxes of one buffer are compared in pairs, so a loop with more of them stays sequential."""
+
+
+def is_independent(loop: scf.ForOp, indices: IndexAnalysis) -> bool:
+    """Whether no iteration writes what another touches, by proof or by the user's promise."""
+    if loop.iter_args:
+        return False
+    shared: dict[SSAValue, dict[object, Access]] = defaultdict(dict)
+    for access in accesses_within(loop, indices):
+        if not loop.is_ancestor(access.root.owner):
+            shared[access.root].setdefault((access.buffer, access.offsets, access.extents, access.writes), access)
+    written = [list(boxes.values()) for boxes in shared.values() if any(box.writes for box in boxes.values())]
+    iterations = _Iterations(loop, indices)
+    if INDEPENDENT in loop.attributes:
+        # The promise is not taken for a scratch buffer that every iteration plainly overwrites.
+        return all(iterations.moves(box) for boxes in written for box in boxes if box.writes)
+    return all(len(boxes) <= _MAX_BOXES and iterations.never_meet(boxes) for boxes in written)
+
+
+class _Iterations:
+    """Compares a box in one iteration with a box in a later one."""
+
+    def __init__(self, loop: scf.ForOp, indices: IndexAnalysis):
+        self._loop, self._indices = loop, indices
+        index = indices.expr(loop.body.block.args[0]).atom
+        assert isinstance(index, Variable)
+        self._index = index
+
+    def moves(self, write: Access) -> bool:
+        whole = write.extents == write.shape and not isinstance(write.op, pypto.AssembleOp)
+        return whole or any(self._varies(v) for offset in write.offsets for v in offset.variables())
+
+    def never_meet(self, boxes: list[Access]) -> bool:
+        if not all(box.shares_axes_with(boxes[0]) for box in boxes):
+            return False
+        conflicting = [(a, b) for a, b in pairs(boxes, repeat=2) if a.writes or b.writes]
+        return any(
+            all(self._apart(a, b, *case) for case in cases for a, b in conflicting) for cases in self._orderings(boxes)
+        )
+
+    def _orderings(self, boxes: list[Access]) -> Iterator[list[tuple[Expr, Expr]]]:
+        """Ways to write an earlier and a later index, each as a list of cases that together cover all pairs."""
+        index, step = self._index, self._indices.expr(self._loop.step)
+        yield [(Expr.of(index), self._fresh(Expr.of(index) + step, index.upper))]
+        if index.low < 0:
+            return
+        # A flattened nest divides its index to get one for each axis.
+        atoms = [atom for box in boxes for offset in box.offsets for atom in offset.atoms()]
+        divisions = (a for a in atoms if isinstance(a, Application) and a.kind in (Kind.DIV, Kind.REM))
+        for divisor in dict.fromkeys(a.operands[1] for a in divisions if a.operands[0].atom is index):
+            major, minor = self._fresh(ZERO, None), self._fresh(ZERO, divisor - 1)
+            later_major = self._fresh(major + 1, None) * divisor + self._fresh(ZERO, divisor - 1)
+            later_minor = major * divisor + self._fresh(minor + 1, divisor - 1)
+            yield [(major * divisor + minor, later) for later in (later_major, later_minor)]
+
+    def _apart(self, first: Access, second: Access, earlier: Expr, later: Expr) -> bool:
+        starts, sizes = self._in_iteration(first, earlier)
+        other_starts, other_sizes = self._in_iteration(second, later)
+        return any(
+            b.surely_at_least(a + m) or a.surely_at_least(b + n)
+            for a, m, b, n in zip(starts, sizes, other_starts, other_sizes, strict=True)
+        )
+
+    def _in_iteration(self, box: Access, index: Expr) -> tuple[list[Expr], list[Expr]]:
+        """The box when the loop's index is `index`, with new unknowns for all else that varies inside the loop."""
+        values = {self._index: index}
+
+        def rewrite(expr: Expr) -> Expr:
+            for variable in sorted(expr.variables(), key=lambda v: v.rank):
+                if variable not in values and self._varies(variable):
+                    lower, upper = (None if b is None else rewrite(b) for b in (variable.lower, variable.upper))
+                    values[variable] = self._fresh(lower, upper)
+            return expr.substitute(values)
+
+        return [rewrite(offset) for offset in box.offsets], [rewrite(extent) for extent in box.extents]
+
+    def _varies(self, variable: Variable) -> bool:
+        return isinstance(variable.source, SSAValue) and self._loop.is_ancestor(variable.source.owner)
+
+    def _fresh(self, lower: Expr | None, upper: Expr | None) -> Expr:
+        return Expr.of(self._indices.variable(None, lower, upper))

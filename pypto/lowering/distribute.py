@@ -1,0 +1,165 @@
+"""`pypto-distribute`: spreads each launch's independent loops over the cores, and gives each core its workspace."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import INDEPENDENT, PRIVATE, REUSES_PRIVATE, target_of
+from pypto.dialects.elements import size_of
+from pypto.lowering.accesses import name_of, root_of
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.cleanup import tidy
+from pypto.lowering.estimates import trip_count
+from pypto.lowering.functions import host_functions, needs_cube
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
+from pypto.target import Target
+
+_WORKSPACE_ALIGNMENT = 512
+"""Bytes. Transfers are fastest from here, and no two cores share a cache line."""
+
+
+@dataclass
+class DistributeLoops(RewritePattern):
+    """The outer loop takes as many cores as it has trips, and the loops inside it share out the rest."""
+
+    indices: IndexAnalysis
+    target: Target
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
+        if any(isinstance(nested, pto.GetBlockIdxOp) for nested in op.walk()):
+            return
+        host = IRBuilder(rewriter, self.indices, op)
+        shares = self._share_cores(op)
+        blocks = product(share for _, share in shares)
+        op.operands[0] = host.index(blocks)
+        with host.at(InsertPoint.at_start(op.body.block)):
+            core = self.indices.expr(host.value(pto.GetBlockIdxOp())) if blocks != 1 else ZERO
+        self._privatize_workspace(op, blocks, core, host, rewriter)
+        for loop, share in shares:
+            position = core if loop is shares[-1][0] else remainder(core, share)
+            self._interleave(loop, position, share, rewriter)
+            core = divide(core, share)
+
+    def _share_cores(self, device: pypto.DeviceOp) -> list[tuple[scf.ForOp, Expr]]:
+        cores = Expr.of(self.target.cube_cores if needs_cube(device) else self.target.vector_cores)
+        shares: list[tuple[scf.ForOp, Expr]] = []
+        loop = _sole_independent_loop(device.body.block)
+        while loop is not None and not cores.surely_at_most(1):
+            trips = trip_count(loop, self.indices)
+            if any(_is_defined_in(variable.source, device) for variable in trips.variables()):
+                break
+            if (share := clamp(trips, 1, cores)) != 1:
+                shares.append((loop, share))
+            cores, loop = divide(cores, share), _sole_independent_loop(loop.body.block)
+        return shares
+
+    def _interleave(self, loop: scf.ForOp, position: Expr, share: Expr, rewriter: PatternRewriter) -> None:
+        """Have the core at `position` among `share` take every `share`th trip."""
+        builder = IRBuilder(rewriter, self.indices, loop)
+        start, step = self.indices.exprs((loop.lb, loop.step))
+        with builder.at(InsertPoint.before(loop)):
+            first = builder.index(start + position * step)
+            if share != trip_count(loop, self.indices):
+                loop.operands[0], loop.operands[2] = first, builder.index(step * share)
+                return
+        body = loop.body.block
+        assert body.last_op is not None
+        rewriter.erase(body.last_op)
+        rewriter.inline_block(body, InsertPoint.before(loop), [first])
+        rewriter.erase(loop)
+
+    def _privatize_workspace(
+        self, device: pypto.DeviceOp, blocks: Expr, core: Expr, host: IRBuilder, rewriter: PatternRewriter
+    ) -> None:
+        """Replace each buffer that device code allocates with one slice per core of a buffer from the host."""
+        for alloc in [op for op in device.walk() if isinstance(op, pypto.AllocOp)]:
+            element = pypto.element_type(alloc.result)
+            unit = _WORKSPACE_ALIGNMENT // size_of(element)
+            size = -(-max(1, int(product(host.extents(alloc.result)).upper_bound())) // unit) * unit
+            host.stand_for(alloc)
+            pool = host.alloc([blocks * size], element, name_of(alloc.result))
+            for loop in _enclosing_loops(alloc, device):
+                loop.attributes[REUSES_PRIVATE] = UnitAttr()
+            for pointer in list(_pointers_into(alloc.result)):
+                viewed = pypto.element_type(pointer.buffer)
+                length = size * size_of(element) // size_of(viewed)
+                whole = (
+                    pool
+                    if viewed == element
+                    else host.value(pypto.AliasOp(pool, host.sizes([blocks * length]), viewed))
+                )
+                base = host.value(pypto.PointerOp(whole))
+                with host.at(InsertPoint.before(pointer)):
+                    own = host.emit(pto.AddPtrOp(base, host.index(core * length)))
+                own.attributes[PRIVATE] = UnitAttr()
+                rewriter.replace(pointer, [], [own.result])
+        host.stand_for(device)
+
+
+def _sole_independent_loop(block: Block) -> scf.ForOp | None:
+    """The loop that does all of a block's work, apart from loading and computing what its iterations share."""
+    nested = [op for op in block.ops if op.regions and any(isinstance(inner, pto.Instruction) for inner in op.walk())]
+    if len(nested) != 1 or any(isinstance(op, pypto.AllocOp) for op in block.ops):
+        return None
+    (op,) = nested
+    # Every core repeats what stands beside the loop.
+    beside = [other for other in block.ops if isinstance(other, pto.Instruction)]
+    written = _buffers(value for inner in op.walk() if isinstance(inner, pto.Instruction) for value in inner.writes())
+    if any(_buffers(other.writes()) or _buffers(other.reads()) & written for other in beside):
+        return None
+    if isinstance(op, scf.IfOp) and not op.false_region.blocks:
+        return _sole_independent_loop(op.true_region.block)
+    return op if isinstance(op, scf.ForOp) and INDEPENDENT in op.attributes else None
+
+
+def _buffers(operands: Iterable[SSAValue]) -> set[SSAValue]:
+    """The GM buffers behind those of an instruction's operands that are not tiles."""
+    found = set()
+    for value in operands:
+        while isinstance(op := value.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
+            value = op.operands[0]
+        if isinstance(op, pypto.PointerOp):
+            found.add(root_of(op.buffer))
+    return found
+
+
+def _is_defined_in(source: object, device: Operation) -> bool:
+    return isinstance(source, SSAValue) and device.is_ancestor(source.owner)
+
+
+def _enclosing_loops(op: Operation, device: Operation) -> Iterator[Operation]:
+    while (parent := op.parent_op()) is not None and parent is not device:
+        op = parent
+        if INDEPENDENT in op.attributes:
+            yield op
+
+
+def _pointers_into(buffer: SSAValue) -> Iterator[pypto.PointerOp]:
+    for use in buffer.uses:
+        if isinstance(use.operation, pypto.PointerOp):
+            yield use.operation
+        elif isinstance(use.operation, pypto.AliasOp):
+            yield from _pointers_into(use.operation.result)
+
+
+@dataclass(frozen=True)
+class DistributePass(ModulePass):
+    name = "pypto-distribute"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            pattern = DistributeLoops(IndexAnalysis(), target_of(op))
+            PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
+            tidy(function)

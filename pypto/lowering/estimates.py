@@ -1,0 +1,89 @@
+"""Rough cycle counts for tensor-level code, good enough to choose where a loop should run."""
+
+from __future__ import annotations
+
+import math
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, SSAValue
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import INDEPENDENT
+from pypto.dialects.elements import size_of
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import Expr, ceil_divide, maximum
+from pypto.lowering.window import LayoutOp
+from pypto.target import Target
+
+_UNKNOWN_TRIPS = 64
+_UNKNOWN_EXTENT = 4096
+_VECTOR_BYTES_PER_CYCLE = 128
+_PRODUCTS_PER_CYCLE = 4096
+_SMALLEST_SHARE = 1000
+"""Cycles of a stage that are worth giving to another core."""
+
+
+def trip_count(loop: scf.ForOp, indices: IndexAnalysis) -> Expr:
+    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
+    return ceil_divide(maximum(stop - start, 0), step)
+
+
+def runs_on_cube(stage: pypto.StageOp) -> bool:
+    return any(isinstance(op, pypto.MatmulOp) for op in stage.body.block.ops)
+
+
+class Estimates:
+    def __init__(self, indices: IndexAnalysis, target: Target):
+        self._indices, self._target = indices, target
+        self._stage_cycles: dict[Operation, float] = {}
+
+    def trips(self, loop: scf.ForOp) -> float:
+        most = trip_count(loop, self._indices).upper_bound()
+        return most if math.isfinite(most) else _UNKNOWN_TRIPS
+
+    def cycles(self, op: Operation, cores: int = 1) -> float:
+        """For `op` on the device, spread over `cores` as `pypto-distribute` would."""
+        if isinstance(op, pypto.StageOp):
+            work = self._work(op)
+            return max(min(work, _SMALLEST_SHARE), work / cores)
+        if isinstance(op, scf.ForOp):
+            trips = self.trips(op)
+            used = int(max(1, min(trips, cores))) if INDEPENDENT in op.attributes else 1
+            return math.ceil(trips / used) * self._block(
+                op.body.block, cores // used if INDEPENDENT in op.attributes else 1
+            )
+        return max((self._block(block, 1) for region in op.regions for block in region.blocks), default=0)
+
+    def _block(self, block: Block, cores: int) -> float:
+        working = [op for op in block.ops if op.regions]
+        alone = len(working) == 1 and not any(isinstance(op, pypto.AllocOp) for op in block.ops)
+        return sum(self.cycles(op, cores if alone else 1) for op in working)
+
+    def _work(self, stage: pypto.StageOp) -> float:
+        if stage not in self._stage_cycles:
+            moved = computed = 0.0
+            for op in stage.body.block.ops:
+                if isinstance(op, pypto.WriteOp):
+                    moved += self._bytes(op.source)
+                elif isinstance(op, pypto.MatmulOp):
+                    depth = self._bound(self._indices.extents(op.lhs)[-1])
+                    computed += self._cells(op.result) * depth / _PRODUCTS_PER_CYCLE
+                    moved += self._bytes(op.lhs) + self._bytes(op.rhs)
+                elif not isinstance(op, LayoutOp | pypto.ViewOp):
+                    computed += (
+                        max(map(self._bytes, filter(pypto.is_tensor, (*op.operands, *op.results))))
+                        / _VECTOR_BYTES_PER_CYCLE
+                    )
+            self._stage_cycles[stage] = moved / self._target.vec_to_gm_rate + computed
+        return self._stage_cycles[stage]
+
+    def _bytes(self, tensor: SSAValue) -> float:
+        return self._cells(tensor) * size_of(pypto.element_type(tensor))
+
+    def _cells(self, tensor: SSAValue) -> float:
+        return math.prod(map(self._bound, self._indices.extents(tensor)))
+
+    @staticmethod
+    def _bound(extent: Expr) -> float:
+        most = extent.upper_bound()
+        return most if math.isfinite(most) else _UNKNOWN_EXTENT

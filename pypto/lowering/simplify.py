@@ -1,0 +1,169 @@
+"""`pypto-simplify`: removes the copies, recomputation and dead code that tracing and lowering leave behind."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import combinations
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import (
+    GreedyRewritePatternApplier,
+    PatternRewriter,
+    PatternRewriteWalker,
+    RewritePattern,
+    op_type_rewrite_pattern,
+)
+from xdsl.rewriter import Rewriter
+
+from pypto.dialects import pypto
+from pypto.lowering.accesses import Access, AccessOrder, access_of, accesses_within
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.cleanup import erase_dead_code, tidy
+from pypto.lowering.functions import host_functions
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import product, total
+
+_REMEMBERED_WRITES = 32
+"""For each buffer, so that a long run of writes stays linear to scan."""
+
+
+def forward_stores(block: Block, indices: IndexAnalysis) -> None:
+    """Give each view the value that an earlier assemble in its block put there, and drop overwritten writes."""
+    holding: dict[SSAValue, list[Access]] = defaultdict(list)
+    read: set[Operation] = set()
+    for op in list(block.ops):
+        for region in op.regions:
+            for nested in region.blocks:
+                forward_stores(nested, indices)
+        for access in list(accesses_within(op, indices)):
+            writes = holding[access.root]
+            overlapping = [write for write in writes if write.may_overlap(access)]
+            if isinstance(op, pypto.ViewOp) and overlapping and overlapping[-1].covers(access):
+                _forward(overlapping[-1], access, indices)
+                continue
+            replaces = isinstance(op, pypto.AssembleOp) and not op.accumulate
+            for write in overlapping:
+                if replaces and write.op not in read and access.covers(write):
+                    Rewriter.erase_op(write.op)
+                read.add(write.op)
+                if access.writes:
+                    writes.remove(write)
+            if replaces:
+                writes[:] = [*writes[-_REMEMBERED_WRITES:], access]
+
+
+def _forward(write: Access, read: Access, indices: IndexAnalysis) -> None:
+    assert isinstance(write.op, pypto.AssembleOp)
+    offsets = [inner - outer for inner, outer in zip(read.offsets, write.offsets, strict=True)]
+    value = IRBuilder.before(read.op, indices).slice(write.op.source, offsets, read.extents)
+    read.op.results[0].replace_all_uses_with(value)
+    Rewriter.erase_op(read.op)
+
+
+@dataclass
+class TakeFromOriginal(RewritePattern):
+    """A take from a fresh copy of a whole buffer reads the buffer itself."""
+
+    indices: IndexAnalysis
+    order: AccessOrder
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.TakeOp, rewriter: PatternRewriter, /) -> None:
+        writes = _writes_if_only_read_by(op)
+        if len(writes) != 1 or not isinstance(view := writes[0].source.owner, pypto.ViewOp):
+            return
+        access = access_of(view, self.indices)
+        assert access is not None
+        whole = access.extents == access.shape == self.indices.extents(op.buffer)
+        if whole and not any(self.order.conflicts(access, op)):
+            op.operands[0] = view.buffer
+            rewriter.notify_op_modified(op)
+
+
+@dataclass
+class MultiplyOnlyTheSlice(RewritePattern):
+    """A slice of a product is the product of slices, which needs no buffer in between."""
+
+    indices: IndexAnalysis
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.SliceOp, rewriter: PatternRewriter, /) -> None:
+        matmul = op.source.owner
+        if not isinstance(matmul, pypto.MatmulOp) or not op.source.has_one_use() or matmul.parent is not op.parent:
+            return
+        builder = IRBuilder(rewriter, self.indices, matmul)
+        *batch_at, row, column = self.indices.exprs(op.offsets)
+        *batch, rows, columns = self.indices.extents(op.result)
+        depth = self.indices.extents(matmul.lhs)[-1]
+        lhs = builder.slice(matmul.lhs, [*batch_at, row, 0], [*batch, rows, depth])
+        rhs = builder.slice(matmul.rhs, [*batch_at, 0, column], [*batch, depth, columns])
+        narrow = builder.emit(pypto.MatmulOp(lhs, rhs, pypto.element_type(op.result)))
+        narrow.attributes.update(matmul.attributes)
+        rewriter.replace(op, [], [narrow.result])
+        rewriter.erase(matmul)
+
+
+@dataclass
+class AssemblePiecesDirectly(RewritePattern):
+    """Pieces that fill a buffer only to be copied on, as a concat's do, go straight to the final place."""
+
+    indices: IndexAnalysis
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.AssembleOp, rewriter: PatternRewriter, /) -> None:
+        view = op.source.owner
+        if not isinstance(view, pypto.ViewOp) or not view.result.has_one_use():
+            return
+        shape = self.indices.extents(view.buffer)
+        writes = _writes_if_only_read_by(view)
+        pieces = [access for write in writes if (access := access_of(write, self.indices))]
+        if not 0 < len(pieces) <= _REMEMBERED_WRITES or self.indices.extents(view.result) != shape:
+            return
+        covered = total(product(piece.extents) for piece in pieces)
+        if covered != product(shape) or any(a.may_overlap(b) for a, b in combinations(pieces, 2)):
+            return
+        builder = IRBuilder(rewriter, self.indices, op)
+        starts = self.indices.exprs(op.offsets)
+        for write, piece in zip(writes, pieces, strict=True):
+            offsets = [start + offset for start, offset in zip(starts, piece.offsets, strict=True)]
+            builder.assemble(write.source, op.buffer, offsets, accumulate=bool(op.accumulate))
+        rewriter.erase(op)
+
+
+def _writes_if_only_read_by(reader: pypto.ViewOp | pypto.TakeOp) -> list[pypto.AssembleOp]:
+    """The assembles into a local buffer, if they all come before its one reader and in that reader's block."""
+    if not isinstance(reader.buffer.owner, pypto.AllocOp):
+        return []
+    users = {use.operation for use in reader.buffer.uses} - {reader}
+    writes: list[pypto.AssembleOp] = []
+    if all(
+        isinstance(user, pypto.AssembleOp) and not user.accumulate and user.parent is reader.parent for user in users
+    ):
+        op = reader.prev_op
+        while op is not None and len(writes) < len(users):
+            writes += [op] if op in users and isinstance(op, pypto.AssembleOp) else []
+            op = op.prev_op
+    return writes[::-1] if len(writes) == len(users) else []
+
+
+@dataclass(frozen=True)
+class SimplifyPass(ModulePass):
+    """Forwards stores to loads, elides copies, shares and hoists scalars, and erases what nothing reads."""
+
+    name = "pypto-simplify"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            indices = IndexAnalysis()
+            erase_dead_code(function)
+            forward_stores(function.body.block, indices)
+            erase_dead_code(function)
+            takes = TakeFromOriginal(indices, AccessOrder(function, indices))
+            PatternRewriteWalker(takes, apply_recursively=False).rewrite_region(function.body)
+            copies = [MultiplyOnlyTheSlice(indices), AssemblePiecesDirectly(indices)]
+            PatternRewriteWalker(GreedyRewritePatternApplier(copies, dce_enabled=False)).rewrite_region(function.body)
+            tidy(function)

@@ -1,0 +1,110 @@
+"""`pypto-tile`: turns each stage into loops of `pto` instructions on tiles that have no addresses yet."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp, i64
+from xdsl.ir import Block, Operation, Region
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import (
+    PatternRewriter,
+    PatternRewriteWalker,
+    RewritePattern,
+    op_type_rewrite_pattern,
+)
+from xdsl.rewriter import InsertPoint
+
+from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import location_of, target_of
+from pypto.dialects.elements import is_unsigned, size_of, stored_as
+from pypto.errors import CompileError
+from pypto.lowering.accesses import base_of, name_of
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.cleanup import tidy
+from pypto.lowering.estimates import runs_on_cube
+from pypto.lowering.functions import enclosing_device, host_functions
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.tiling.matmul import tile_matmul_stage
+from pypto.lowering.tiling.sort import tile_sort_stage
+from pypto.lowering.tiling.vector import tile_vector_stage
+from pypto.lowering.window import Window
+from pypto.target import Target
+
+
+@dataclass
+class TileStage(RewritePattern):
+    """A stage on the host becomes a launch. One that is already on the device has a single core to itself."""
+
+    indices: IndexAnalysis
+    target: Target
+    mixed: set[Operation]
+    """The launches that need both kinds of core, so that each stage has to say which it is for."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.StageOp, rewriter: PatternRewriter, /) -> None:
+        device, on_cube = enclosing_device(op), runs_on_cube(op)
+        cores = 1 if device else self.target.cube_cores if on_cube else self.target.vector_cores
+        code = self._tile(op, cores)
+        builder = IRBuilder(rewriter, self.indices, op)
+        if device is None:
+            point = InsertPoint.at_end(builder.emit(pypto.DeviceOp(builder.index(1))).body.block)
+        elif device in self.mixed:
+            section = pto.SectionCubeOp if on_cube else pto.SectionVectorOp
+            point = InsertPoint.at_end(builder.emit(section(Region(Block()))).body.block)
+        else:
+            point = InsertPoint.before(op)
+        rewriter.inline_block(code, point)
+        rewriter.erase(op)
+
+    def _tile(self, stage: pypto.StageOp, cores: int) -> Block:
+        for op in stage.body.block.ops:
+            if isinstance(op, pypto.MatmulOp):
+                return tile_matmul_stage(stage, op, self.indices, self.target, cores)
+            if isinstance(op, pypto.TopKOp):
+                return tile_sort_stage(stage, op, self.indices, self.target, cores)
+        return tile_vector_stage(stage, self.indices, self.target, cores)
+
+
+@dataclass
+class LoadOnDevice(RewritePattern):
+    indices: IndexAnalysis
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.LoadOp, rewriter: PatternRewriter, /) -> None:
+        if enclosing_device(op) is None:
+            return
+        builder = IRBuilder(rewriter, self.indices, op)
+        offsets, extents = self.indices.exprs(op.offsets), self.indices.extents(op.buffer)
+        for axis, (offset, extent) in enumerate(zip(offsets, extents, strict=True)):
+            if not (offset.surely_at_least(0) and offset.surely_at_most(extent - 1)):
+                subject = f"axis {axis} of '{name_of(op.buffer)}'"
+                builder.emit(pypto.CheckRangeOp(*builder.index_list([offset, 1, extent]), subject))
+        position = Window.dense(op.buffer, extents).offset_of(offsets)
+        pointer = builder.value(pypto.PointerOp(base_of(op.buffer)))
+        value = builder.value(pto.LoadScalarOp(pointer, builder.index(position)))
+        element = stored_as(pypto.element_type(op.buffer))
+        if is_unsigned(element) and size_of(element) < 8:
+            value = builder.value(arith.ExtUIOp(value, i64))
+        rewriter.replace(op, [], [builder.value(arith.IndexCastOp(value, pypto.INDEX))])
+
+
+@dataclass(frozen=True)
+class TilePass(ModulePass):
+    name = "pypto-tile"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            kinds: dict[Operation | None, set[bool]] = {}
+            for stage in function.walk():
+                if isinstance(stage, pypto.StageOp):
+                    kinds.setdefault(enclosing_device(stage), set()).add(runs_on_cube(stage))
+            mixed = {device for device, found in kinds.items() if device and len(found) > 1}
+            # Loads are lowered last, as the analysis must not see a value replaced.
+            for pattern in (TileStage(IndexAnalysis(), target_of(op), mixed), LoadOnDevice(IndexAnalysis())):
+                PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
+            tidy(function)
+            if left := next((nested for nested in function.walk() if isinstance(nested, pypto.TensorOp)), None):
+                raise CompileError(f"{left.name} is in no stage; run pypto-fuse first", location_of(left))
