@@ -6,14 +6,17 @@ The dtypes come from the instructions themselves.
 
 from __future__ import annotations
 
+import math
 from enum import Enum, auto
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import bf16, f16, f32, i1, i16, i32, i64
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DYNAMIC_INDEX, f16, f32, i1, i16, i32
 from xdsl.ir import Attribute, Operation
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.elements import is_float, size_of, stored_as, ui32, ui64
+from pypto.dialects.elements import is_float, size_of, stored_as, ui32
+from pypto.target import Target
 
 
 class Strategy(Enum):
@@ -21,6 +24,7 @@ class Strategy(Enum):
     WIDENED = auto()
     """Decomposition converts to a wider type and back."""
     SCALAR_LOOP = auto()
+    """The scalar unit takes the elements one by one."""
     COMPOSITE = auto()
     """Decomposition expands it into other ops."""
 
@@ -74,12 +78,14 @@ REDUCTIONS = {
     pypto.Combiner.MIN: Reducers(pto.TRowMinOp, pto.TColMinOp, pypto.MinimumOp),
 }
 
-_SCALAR_LOOP_TYPES = (i32, ui32, i64, ui64)
-"""Integers that have no wider vector type to be computed in."""
-_SCALAR_LOOP_OPS = (
-    *(pypto.AddOp, pypto.SubOp, pypto.MulOp, pypto.MaximumOp, pypto.MinimumOp, pypto.FmodOp, pypto.FloorDivOp),
-    *(pypto.AndOp, pypto.OrOp, pypto.XorOp, pypto.ShiftLeftOp, pypto.ShiftRightOp, pypto.CompareOp, pypto.WhereOp),
-)
+_SHORT = 256
+"""Up to this many 64-bit elements, a scalar loop beats the dozens of instructions that work on their halves."""
+
+_ORDERING = (pypto.CompareOp, pypto.WhereOp, pypto.MaximumOp, pypto.MinimumOp, pypto.ReluOp)
+"""Ops whose results are no larger than their operands, so that a float which holds those will do."""
+_ITERATIVE = (pypto.GcdOp, pypto.PowOp)
+_DIVISIONS = (pypto.FloorDivOp, pypto.RemainderOp, pypto.FmodOp)
+_SHIFTS = (pypto.ShiftLeftOp, pypto.ShiftRightOp)
 
 
 def strategy(op: Operation, arch: str) -> Strategy:
@@ -88,39 +94,70 @@ def strategy(op: Operation, arch: str) -> Strategy:
         return _reduction_strategy(op.combiner.data, pypto.element_type(op.source), arch)
     assert isinstance(op, pypto.ElementwiseOp)
     element = op.operand_element
-    if isinstance(op, pypto.CastOp):
-        return _cast_strategy(element, pypto.element_type(op.result), arch)
     if _has_instruction(op, element, arch):
         return Strategy.DIRECT
-    if element in _SCALAR_LOOP_TYPES:
-        if isinstance(op, pypto.CompareOp) and element == i32:
-            return Strategy.COMPOSITE
-        return Strategy.SCALAR_LOOP if isinstance(op, _SCALAR_LOOP_OPS) else Strategy.COMPOSITE
-    wide = f32 if is_float(element) else i32
-    return Strategy.WIDENED if element != i1 and _has_instruction(op, wide, arch) else Strategy.COMPOSITE
+    if isinstance(op, pypto.CastOp) or (isinstance(op, pypto.NotOp) and element == i1):
+        return Strategy.COMPOSITE
+    if size_of(element) < 4:
+        return Strategy.WIDENED
+    return Strategy.SCALAR_LOOP if not is_float(element) and _needs_scalar_loop(op, element) else Strategy.COMPOSITE
+
+
+def widened_type(op: Operation, element: Attribute) -> Attribute:
+    """What a WIDENED op on `element` is computed in."""
+    if is_float(element):
+        return f32
+    extremum = isinstance(op, pypto.ReduceOp | pypto.ArgReduceOp) and op.combiner.data.name in ("MAX", "MIN")
+    if not (extremum or isinstance(op, _ORDERING)):
+        return i32
+    return f16 if size_of(element) == 1 else f32 if element == i16 else i32
+
+
+def longest_sort(target: Target) -> int:
+    """The longest line that is sorted on chip: a power of two, of which each cell takes up to 44 bytes."""
+    return 1 << max(target.vec_bytes // 44, 128).bit_length() - 1
 
 
 def _has_instruction(op: pypto.ElementwiseOp, element: Attribute, arch: str) -> bool:
+    if isinstance(op, pypto.CastOp):
+        result = pypto.element_type(op.result)
+        return result != i1 and pto.TCvtOp.converts(stored_as(element), result, arch)
     if isinstance(op, pypto.BitcastOp):
         return True
     if isinstance(op, pypto.WhereOp):
         return size_of(element) in (2, 4)
     if isinstance(op, pypto.CompareOp):
         return element in (f16, f32) or (element == i32 and op.predicate.data == pypto.Predicate.EQ)
-    if isinstance(op, pypto.NotOp) and element == i1:
+    if type(op) not in ELEMENTWISE or (isinstance(op, pypto.NotOp) and element == i1):
         return False
-    return type(op) in ELEMENTWISE and stored_as(element) in ELEMENTWISE[type(op)].tile.dtypes(arch)
+    forms = ELEMENTWISE[type(op)]
+    instructions = (forms.tile, forms.scalar, forms.per_row, forms.per_column)
+    return all(stored_as(element) in instruction.dtypes(arch) for instruction in instructions if instruction)
+
+
+def _needs_scalar_loop(op: pypto.ElementwiseOp, element: Attribute) -> bool:
+    """For an op on 32- or 64-bit integers that has no instruction."""
+    by_constant = isinstance(op.operands[-1].owner, arith.ConstantOp)
+    if isinstance(op, _ITERATIVE):
+        return not (isinstance(op, pypto.PowOp) and by_constant)
+    if size_of(element) == 4:
+        return element == ui32 and isinstance(op, _DIVISIONS)
+    if op.ARITY == 1:
+        return False
+    shape = pypto.shape_of(op.result)
+    if isinstance(op, _DIVISIONS) or (DYNAMIC_INDEX not in shape and math.prod(shape) <= _SHORT):
+        return True
+    if isinstance(op, _SHIFTS):
+        return not by_constant
+    return isinstance(op, pypto.AndOp | pypto.OrOp) and all(map(pypto.is_tensor, op.operands))
 
 
 def _reduction_strategy(combiner: pypto.Combiner, element: Attribute, arch: str) -> Strategy:
-    if element in (f16, bf16, i16) and combiner in (pypto.Combiner.SUM, pypto.Combiner.PROD):
+    reducers = REDUCTIONS[combiner]
+    instructions = (reducers.each_row, reducers.each_column, ELEMENTWISE[reducers.combine].tile)
+    accumulates = combiner in (pypto.Combiner.SUM, pypto.Combiner.PROD)
+    if all(element in instruction.dtypes(arch) for instruction in instructions):
+        return Strategy.WIDENED if accumulates and size_of(element) < 4 else Strategy.DIRECT
+    if size_of(element) < 4:
         return Strategy.WIDENED
-    if element in REDUCTIONS[combiner].each_row.dtypes(arch):
-        return Strategy.DIRECT
-    return Strategy.SCALAR_LOOP if element in _SCALAR_LOOP_TYPES else Strategy.WIDENED
-
-
-def _cast_strategy(source: Attribute, result: Attribute, arch: str) -> Strategy:
-    if result != i1 and pto.TCvtOp.converts(stored_as(source), result, arch):
-        return Strategy.DIRECT
-    return Strategy.COMPOSITE
+    return Strategy.SCALAR_LOOP if size_of(element) == 8 and not is_float(element) else Strategy.COMPOSITE

@@ -1,0 +1,185 @@
+"""Joins, gathers and scatters, as copies of boxes or as reads and writes at flat positions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, StringAttr, bf16, f16, f32, i1, i8, i16, i32
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import ARGUMENT_NAMES, NAME, location_of
+from pypto.dialects.elements import size_of
+from pypto.dialects.pypto import Update
+from pypto.errors import CompileError
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.decompose.axes import band, corner, replaced, write_band
+from pypto.lowering.decompose.pattern import Decomposition, replace, stored
+from pypto.lowering.decompose.reductions import LONGEST
+from pypto.lowering.decompose.terms import Term
+from pypto.lowering.index_expr import ZERO, Expr, Index, product, total
+
+_SHORTEST_RUN = 64
+"""Bytes. A slice whose contiguous runs are shorter than this is moved element by element."""
+_ADDED_BY_STORES = (f16, bf16, f32, i8, i16, i32)
+
+
+class DecomposeConcat(Decomposition):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.ConcatOp, rewriter: PatternRewriter, /) -> None:
+        builder, axis, start = self.builder(op, rewriter), op.axis.value.data, ZERO
+        joined = builder.alloc(builder.extents(op.result), pypto.element_type(op.result))
+        for part in op.inputs:
+            write_band(Term.of(builder, part), joined, axis, start)
+            start += builder.extents(part)[axis]
+        replace(rewriter, op, Term.of(builder, builder.view(joined)))
+
+
+class DecomposeIndexedRead(Decomposition):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.IndexedReadOp, rewriter: PatternRewriter, /) -> None:
+        builder, axis = self.builder(op, rewriter), op.axis.value.data
+        extents = builder.extents(op.result)
+        if isinstance(op, pypto.IndexSelectOp) and _has_long_runs(builder, op.source, axis):
+            selected = builder.alloc(extents, pypto.element_type(op.result))
+            with _each_index(builder, op, op.source) as (position, index):
+                write_band(band(builder, op.source, axis, index, 1), selected, axis, position)
+            replace(rewriter, op, Term.of(builder, builder.view(selected)))
+        else:
+            table = stored(builder, op.source)
+            positions = _positions(builder, op, op.source, extents)
+            replace(rewriter, op, positions.emit(pypto.TakeOp(table, positions.value)))
+
+
+class DecomposeIndexedWrite(Decomposition):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.IndexedWriteOp, rewriter: PatternRewriter, /) -> None:
+        builder = self.builder(op, rewriter)
+        if isinstance(op, pypto.IndexPutOp) and _has_long_runs(builder, op.source, op.axis.value.data):
+            _write_slices(builder, op)
+        else:
+            _write_cells(builder, op)
+        rewriter.erase(op)
+
+
+class DecomposeAccumulate(Decomposition):
+    """A store adds only some types atomically, but a scatter adds any number."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.AssembleOp, rewriter: PatternRewriter, /) -> None:
+        if not op.accumulate or pypto.element_type(op.source) in _ADDED_BY_STORES:
+            return
+        builder = self.builder(op, rewriter)
+        source, offsets = Term.of(builder, op.source), self.indices.exprs(op.offsets)
+        if source.element == i1:
+            old = Term.of(builder, builder.view(op.buffer, offsets, source.extents))
+            builder.assemble(_updated(old, Update.ADD, source).value, op.buffer, offsets)
+        else:
+            strides = _strides(builder, op, op.buffer)
+            first = source.beside(total(map(operator.mul, offsets, strides)), i32)
+            builder.emit(pypto.PutOp(op.source, op.buffer, _advanced(first, strides).tensor(), accumulate=True))
+        rewriter.erase(op)
+
+
+def _updated(old: Term, update: Update, operand: Term) -> Term:
+    if old.element == i1:
+        return old | operand if update == Update.ADD else old & operand
+    return old + operand if update == Update.ADD else old * operand
+
+
+def _write_slices(builder: IRBuilder, op: pypto.IndexedWriteOp) -> None:
+    axis = op.axis.value.data
+    with _each_index(builder, op, op.buffer) as (position, index):
+        update, offsets = band(builder, op.source, axis, position, 1), corner(op.buffer, axis, index)
+        if op.update.data == Update.MULTIPLY:
+            update = _updated(
+                Term.of(builder, builder.view(op.buffer, offsets, update.extents)), Update.MULTIPLY, update
+            )
+        builder.assemble(update.value, op.buffer, offsets, accumulate=op.update.data == Update.ADD)
+
+
+def _write_cells(builder: IRBuilder, op: pypto.IndexedWriteOp) -> None:
+    axis, extents = op.axis.value.data, builder.extents(op.source)
+    positions = _positions(builder, op, op.buffer, extents).value
+    update = op.update.data
+    if update == Update.REPLACE or (update == Update.ADD and pypto.element_type(op.source) != i1):
+        builder.emit(pypto.PutOp(op.source, op.buffer, positions, update == Update.ADD))
+        return
+    # No instruction does this in memory, but the cells of one slice never collide.
+    with builder.loop(0, extents[axis]) as position:
+        cells, operands = (band(builder, tensor, axis, position, 1) for tensor in (positions, op.source))
+        updated = _updated(cells.emit(pypto.TakeOp(op.buffer, cells.value)), update, operands)
+        builder.emit(pypto.PutOp(updated.value, op.buffer, cells.value))
+
+
+def _has_long_runs(builder: IRBuilder, tensor: SSAValue, axis: int) -> bool:
+    run = product(builder.extents(tensor)[axis + 1 :]) * size_of(pypto.element_type(tensor))
+    return run.upper_bound() >= _SHORTEST_RUN
+
+
+@contextmanager
+def _each_index(
+    builder: IRBuilder, op: pypto.IndexedReadOp | pypto.IndexedWriteOp, indexed: SSAValue
+) -> Iterator[tuple[Expr, Expr]]:
+    """Build a loop over a vector of indices, given a position in it and the checked index there."""
+    axis, listed = op.axis.value.data, stored(builder, op.indices)
+    with builder.loop(0, builder.extents(listed)[0]) as position:
+        index = builder.value(pypto.LoadOp(listed, [builder.index(position)]))
+        extent = builder.index(builder.extents(indexed)[axis])
+        builder.emit(pypto.CheckRangeOp(index, builder.index(1), extent, _subject(indexed, axis)))
+        yield position, builder.indices.expr(index)
+
+
+def _positions(
+    builder: IRBuilder, op: pypto.IndexedReadOp | pypto.IndexedWriteOp, indexed: SSAValue, extents: Sequence[Index]
+) -> Term:
+    """For each cell of a tensor with `extents`, the flat position in `indexed` that `op` pairs it with."""
+    axis, strides = op.axis.value.data, _strides(builder, op, indexed)
+    limit = builder.index(builder.extents(indexed)[axis])
+    checked = Term.of(builder, builder.value(pypto.CheckedOp(op.indices, limit, _subject(indexed, axis))))
+    positions = _times(checked.cast(i32), strides[axis])
+    if len(positions.extents) != len(extents):
+        upright = builder.reshape(positions.value, replaced([1] * len(extents), axis, extents[axis]))
+        positions = Term.of(builder, builder.broadcast(upright, extents))
+    return _advanced(positions, replaced(strides, axis, 0))
+
+
+def _strides(builder: IRBuilder, op: Operation, indexed: SSAValue) -> list[Expr]:
+    shape = builder.extents(indexed)
+    if product(shape).lower_bound() > LONGEST:
+        message = f"{_name(indexed)} has {product(shape)} elements, but an index reaches at most {LONGEST}"
+        raise CompileError(message + "; index a view of it", location_of(op))
+    return [product(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def _times(steps: Term, stride: Index) -> Term:
+    return steps if stride == 1 else steps * steps.beside(stride)
+
+
+def _advanced(positions: Term, strides: Sequence[Index]) -> Term:
+    """`positions`, plus each cell's place on each axis times that axis's stride."""
+    for axis, (extent, stride) in enumerate(zip(positions.extents, strides, strict=True)):
+        if extent != 1 and stride != 0:
+            positions += _times(positions.positions(axis), stride)
+    return positions
+
+
+def _subject(indexed: SSAValue, axis: int) -> str:
+    return f"axis {axis} of {_name(indexed)}"
+
+
+def _name(value: SSAValue) -> str:
+    """What the user calls a buffer, or the buffer that a tensor is read from."""
+    if isinstance(value, BlockArgument) and isinstance(function := value.block.parent_op(), func.FuncOp):
+        if isinstance(names := function.attributes.get(ARGUMENT_NAMES), ArrayAttr) and value.index < len(names):
+            return f"'{names.data[value.index].data}'"
+    elif isinstance(op := value.owner, Operation):
+        if isinstance(given := op.attributes.get(NAME), StringAttr):
+            return f"'{given.data}'"
+        if isinstance(op, pypto.ViewOp | pypto.AliasOp) and not value.name_hint:
+            return _name(op.operands[0])
+    return f"'{value.name_hint}'" if value.name_hint else "the indexed tensor"
