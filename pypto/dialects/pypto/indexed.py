@@ -14,7 +14,6 @@ from pypto.dialects.pypto.base import (
     SameAs,
     TensorOp,
     element_type,
-    is_tensor,
     rank_of,
     require,
     shape_of,
@@ -108,6 +107,8 @@ class IndexSelectOp(IndexedReadOp):
 class IndexedWriteOp(WriteOp, ABC):
     """Updates apply in the row-major order of the indices, so the last of equal ones wins."""
 
+    source = operand_def(TensorType)
+    buffer = operand_def(MemRefType)
     indices = operand_def(TensorType)
     axis = prop_def(IntegerAttr[I64])
     update = prop_def(UpdateAttr)
@@ -124,7 +125,6 @@ class IndexedWriteOp(WriteOp, ABC):
         super().__init__(operands=[source, buffer, indices], properties=properties)
 
     def verify_(self) -> None:
-        require(is_tensor(self.source), "expected a tensor, but found {}", self.source.type)
         require(rank_of(self.source) == rank_of(self.buffer), "the source must have the rank of the buffer")
         verify_axis(self.buffer, self.axis.value.data)
         verify_integers(self.indices)
@@ -187,6 +187,8 @@ class PutOp(WriteOp):
 
     name = "pypto.put"
 
+    source = operand_def(TensorType)
+    buffer = operand_def(MemRefType)
     positions = operand_def(TensorType)
     accumulate = opt_prop_def(UnitAttr)
 
@@ -200,7 +202,6 @@ class PutOp(WriteOp):
         super().__init__(operands=[source, buffer, positions], properties=properties)
 
     def verify_(self) -> None:
-        require(is_tensor(self.source), "expected a tensor, but found {}", self.source.type)
         require(element_type(self.positions) == i32, "the positions must hold i32")
         verify_same_element(self.buffer, self.source)
         verify_shape(self.source, shape_of(self.positions))

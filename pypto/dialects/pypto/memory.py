@@ -133,7 +133,7 @@ class ViewOp(TensorOp):
 
 
 class WriteOp(IRDLOperation, ABC):
-    """An op that writes `source` into `buffer`."""
+    """An op that writes `source` into `buffer`. xDSL puts inherited operands last, so subclasses repeat these."""
 
     source = operand_def()
     buffer = operand_def(MemRefType)
@@ -147,6 +147,8 @@ class AssembleOp(WriteOp):
 
     name = "pypto.assemble"
 
+    source = operand_def(TensorType)
+    buffer = operand_def(MemRefType)
     offsets = var_operand_def(INDEX)
     accumulate = opt_prop_def(UnitAttr)
 
@@ -160,7 +162,6 @@ class AssembleOp(WriteOp):
         super().__init__(operands=[source, buffer, offsets], properties=properties)
 
     def verify_(self) -> None:
-        require(isinstance(self.source.type, TensorType), "expected a tensor, but found {}", self.source.type)
         verify_box(self.source, self.buffer, self.offsets)
 
 
@@ -191,14 +192,15 @@ class StoreOp(WriteOp):
 
     name = "pypto.store"
 
+    source = operand_def(INDEX)
+    buffer = operand_def(MemRefType)
     offsets = var_operand_def(INDEX)
 
-    assembly_format = "$source `into` $buffer `[` $offsets `]` attr-dict `:` type($source) `,` type($buffer)"
+    assembly_format = "$source `into` $buffer `[` $offsets `]` attr-dict `:` type($buffer)"
 
     def __init__(self, source: SSAValue, buffer: SSAValue, offsets: Sequence[SSAValue]):
         super().__init__(operands=[source, buffer, offsets])
 
     def verify_(self) -> None:
-        require(self.source.type == INDEX, "expected an index, but found {}", self.source.type)
         verify_offsets(self.buffer, self.offsets)
         verify_integers(self.buffer)

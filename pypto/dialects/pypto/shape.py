@@ -42,7 +42,10 @@ _SIZES = "(`(` $sizes^ `)`)? attr-dict `:` "
 
 
 class SizedOp(TensorOp, ABC):
-    """A pure op whose first operands are the run-time extents of its result."""
+    """A pure op whose first operands are the run-time extents of its result.
+
+    xDSL puts inherited operands last, so subclasses with more of them repeat `sizes`.
+    """
 
     sizes = var_operand_def(INDEX)
 
@@ -72,6 +75,7 @@ class FullOp(SizedOp):
 
     name = "pypto.full"
 
+    sizes = var_operand_def(INDEX)
     value = operand_def()
 
     assembly_format = "$value " + _SIZES + "type($value) `->` type($result)"
@@ -110,6 +114,7 @@ class BroadcastOp(SizedOp):
 
     name = "pypto.broadcast"
 
+    sizes = var_operand_def(INDEX)
     source = operand_def(TensorType)
     axes = prop_def(DenseArrayBase[I64])
 
@@ -134,6 +139,7 @@ class SliceOp(SizedOp):
 
     name = "pypto.slice"
 
+    sizes = var_operand_def(INDEX)
     source = operand_def(TensorType)
     offsets = var_operand_def(INDEX)
 
@@ -154,6 +160,7 @@ class ReshapeOp(SizedOp):
 
     name = "pypto.reshape"
 
+    sizes = var_operand_def(INDEX)
     source = operand_def(TensorType)
 
     assembly_format = "$source " + _SIZES + "type($source) `->` type($result)"
@@ -175,6 +182,7 @@ class ConcatOp(SizedOp):
 
     name = "pypto.concat"
 
+    sizes = var_operand_def(INDEX)
     inputs = var_operand_def(TensorType)
     axis = prop_def(IntegerAttr[I64])
 
