@@ -43,9 +43,7 @@ def _plan_flags(core: Core, data: Dependences, target: Target) -> None:
         plan(body, reuse, Cure.FLAG, supply)
         event_ids.fit(body, ids)
     if changed:
-        checks = [data, reuse_dependences(body.steps, by_event=True)]
-        prune(body, checks, Cure.FULL_BARRIER)
-        prune(body, checks, Cure.FLAG)
+        prune(body, [data, reuse_dependences(body.steps, by_event=True)], Cure.FLAG)
 
 
 @dataclass

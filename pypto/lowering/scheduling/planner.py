@@ -47,6 +47,17 @@ def plan(body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, in
     renumber(body)
 
 
+def _first_race(races: Iterator[Race], dependences: Dependences, cure: Cure) -> tuple[Step, Step] | None:
+    """The first step that needs `cure`, after the latest step that it races with."""
+    for step, sources in races:
+        if cure is not Cure.FULL_BARRIER:
+            own = dependences.on_pipe[pipe_of(step)]
+            sources &= ~own if cure is Cure.FLAG else own
+        if sources:
+            return dependences.latest(sources), step
+    return None
+
+
 class _Planner:
     def __init__(self, dependences: Dependences, cure: Cure, supply: dict[Route, int]):
         self._dependences, self._cure, self._supply = dependences, cure, supply
@@ -61,14 +72,7 @@ class _Planner:
             pass
 
     def _first(self, races: Iterator[Race]) -> tuple[Step, Step] | None:
-        """The first step that needs this cure, after the latest step that it races with."""
-        for step, sources in races:
-            if self._cure is not Cure.FULL_BARRIER:
-                own = self._dependences.on_pipe[pipe_of(step)]
-                sources &= ~own if self._cure is Cure.FLAG else own
-            if sources:
-                return self._dependences.latest(sources), step
-        return None
+        return _first_race(races, self._dependences, self._cure)
 
     def _barrier(self, consumer: Step, reason: tuple[Step, Step]) -> Barrier:
         barrier = Barrier(pipe_of(consumer) if self._cure is Cure.PIPE_BARRIER else None)
@@ -153,14 +157,13 @@ def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
     """Drop the planned flags, or barriers, that sync planned after them has made needless."""
     steps = list(all_steps(body.steps))
     positions = {step: index for s in steps if s.arm.steps[0] is s for index, step in enumerate(s.arm.steps)}
-    judge = _Planner(checks[0], cure, {})
     effort = _PRUNING_EFFORT
 
     def races(stretch: Sequence[Step]) -> bool:
-        return any(judge._first(check.races(stretch)) for check in checks)
+        return any(_first_race(check.races(stretch), check, cure) for check in checks)
 
     for sync in steps:
-        if not isinstance(sync, Sync) or sync.op is not None or _cure_of(sync) is not cure:
+        if not isinstance(sync, Sync) or sync.op is not None or not _serves_as(sync, cure):
             continue
         group = _removable_with(sync)
         for member in group:
@@ -187,7 +190,8 @@ def _removable_with(sync: Sync) -> Sequence[Sync]:
     return () if sync.flag.loans else sync.flag.ends or ()
 
 
-def _cure_of(sync: Sync) -> Cure | None:
+def _serves_as(sync: Sync, cure: Cure) -> bool:
+    """A wait stands for its flag, and an all-pipe barrier may have taken the place of one."""
     if isinstance(sync, Barrier):
-        return Cure.FULL_BARRIER if sync.pipe is None else Cure.PIPE_BARRIER
-    return Cure.FLAG if isinstance(sync, Wait) else None
+        return (sync.pipe is not None) == (cure is Cure.PIPE_BARRIER)
+    return isinstance(sync, Wait) and cure is Cure.FLAG
