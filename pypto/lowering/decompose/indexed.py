@@ -44,7 +44,7 @@ class DecomposeIndexedRead(Decomposition):
     def match_and_rewrite(self, op: pypto.IndexedReadOp, rewriter: PatternRewriter, /) -> None:
         builder, axis = self.builder(op, rewriter), op.axis.value.data
         extents = builder.extents(op.result)
-        if isinstance(op, pypto.IndexSelectOp) and _has_long_runs(builder, op.source, axis):
+        if isinstance(op, pypto.IndexSelectOp) and _goes_by_slices(builder, op.source, op.result, axis):
             selected = builder.alloc(extents, pypto.element_type(op.result))
             with _each_index(builder, op, op.source) as (position, index):
                 write_band(band(builder, op.source, axis, index, 1), selected, axis, position)
@@ -59,7 +59,7 @@ class DecomposeIndexedWrite(Decomposition):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.IndexedWriteOp, rewriter: PatternRewriter, /) -> None:
         builder = self.builder(op, rewriter)
-        if isinstance(op, pypto.IndexPutOp) and _has_long_runs(builder, op.source, op.axis.value.data):
+        if isinstance(op, pypto.IndexPutOp) and _goes_by_slices(builder, op.source, op.buffer, op.axis.value.data):
             _write_slices(builder, op)
         else:
             _write_cells(builder, op)
@@ -106,7 +106,7 @@ def _write_cells(builder: IRBuilder, op: pypto.IndexedWriteOp) -> None:
     axis, extents = op.axis.value.data, builder.extents(op.source)
     positions = _positions(builder, op, op.buffer, extents).value
     update = op.update.data
-    if update == Update.REPLACE or (update == Update.ADD and pypto.element_type(op.source) != i1):
+    if update == Update.REPLACE or 0 in extents or (update == Update.ADD and pypto.element_type(op.source) != i1):
         builder.emit(pypto.PutOp(op.source, op.buffer, positions, update == Update.ADD))
         return
     # No instruction does this in memory, but the cells of one slice never collide.
@@ -116,9 +116,9 @@ def _write_cells(builder: IRBuilder, op: pypto.IndexedWriteOp) -> None:
         builder.emit(pypto.PutOp(updated.value, op.buffer, cells.value))
 
 
-def _has_long_runs(builder: IRBuilder, tensor: SSAValue, axis: int) -> bool:
-    run = product(builder.extents(tensor)[axis + 1 :]) * size_of(pypto.element_type(tensor))
-    return run.upper_bound() >= _SHORTEST_RUN
+def _goes_by_slices(builder: IRBuilder, source: SSAValue, destination: SSAValue, axis: int) -> bool:
+    run = product(builder.extents(source)[axis + 1 :]) * size_of(pypto.element_type(source))
+    return run.upper_bound() >= _SHORTEST_RUN and 0 not in (*pypto.shape_of(source), *pypto.shape_of(destination))
 
 
 @contextmanager
