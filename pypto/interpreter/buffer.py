@@ -157,17 +157,20 @@ class Buffer(NamedTuple):
 
     def read(self, box: Sequence[slice] = ()) -> tuple[Array, PoisonIds | None]:
         """A view of a box (by default everything), and its poison."""
-        values = self.array[(*box, ...)]
+        values = self._view(box)
         if self.allocation.clean or values.size == 0:
             return values, None
         return values, self.allocation.poison(*self._extent(box, values))
 
     def write(self, box: Sequence[slice], values: Array, poison: PoisonIds | None) -> None:
         self.allocation.check_writable()
-        destination = self.array[(*box, ...)]
+        destination = self._view(box)
         destination[...] = values
         if destination.size:
             self.allocation.mark(*self._extent(box, destination), poison)
+
+    def _view(self, box: Sequence[slice]) -> Array:
+        return self.array[tuple(box)] if box else self.array
 
     def _extent(self, box: Sequence[slice], view: Array) -> tuple[int, Strided]:
         corner = zip(box, self.array.shape, self.array.strides, strict=False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,7 +9,6 @@ from xdsl.interpreter import InterpreterFunctions
 from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.extents import Extent, shared_range
@@ -45,36 +43,40 @@ class Signal(NamedTuple):
 
 
 class Group:
-    """The cores that run one block: a single core, or a cube core (member 0) and two vector cores."""
+    """The cores that run one block: a single core, or a cube core (member 0) and its vector cores."""
 
-    __slots__ = ("block", "blocks", "channels", "size")
+    __slots__ = ("block", "blocks", "size", "state")
 
     def __init__(self, block: int, blocks: int, size: int):
         self.block, self.blocks, self.size = block, blocks, size
-        self.channels: defaultdict[Any, deque[Any]] = defaultdict(deque)
-        """What has been sent and not yet received, for each semaphore or queue."""
+        self.state: dict[tuple[Any, ...], Any] = {}
+        """Its semaphores, queues and tokens."""
 
     def name_of(self, member: int) -> str:
         if self.size == 1:
             return f"core {self.block}"
         return f"{f'vector core {member - 1}' if member else 'the cube core'} of block {self.block}"
 
-    def finish(self) -> None:
-        for signals in self.channels.values():
-            for signal in signals:
-                raise HazardError(
-                    f"{self.name_of(signal.member)} signals here, but the launch ends with no wait for it\n"
-                    "the next kernel would find the signal",
-                    location_of(signal.op),
-                )
-
 
 class Core:
-    __slots__ = ("block", "group", "kind", "member", "memory", "ordering", "timeline")
+    __slots__ = (
+        "_last_scalar_write",
+        "_scalar_writes",
+        "block",
+        "group",
+        "kind",
+        "member",
+        "memory",
+        "ordering",
+        "timeline",
+    )
 
     def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
         self.group, self.block, self.member, self.kind = group, group.block, member, kind
         self.timeline = Timeline()
+        self._last_scalar_write = 0
+        self._scalar_writes: dict[Footprint, dict[Extent, Access]] = {}
+        """For each tile, the last write of each single element, oldest first. Footprints for them would be too many."""
 
     def start(self, memory: OnChipMemory, arch: str) -> None:
         memory.start_run()
@@ -100,20 +102,40 @@ class Core:
                 for earlier in other.reads.values():
                     if earlier[0] > clock[earlier[1]]:
                         raise _race(other, earlier, footprint.extent, access, "writes")
-        for footprint in reads:
-            footprint.reads[pipe] = access
+        if self._last_scalar_write > clock[SCALAR]:
+            self._check_scalar_writes(demand, access, clock[SCALAR])
+        if pipe != SCALAR:
+            for footprint in reads:
+                footprint.reads[pipe] = access
         for footprint in writes:
             footprint.write = access
             footprint.reads.clear()
         self.timeline.issue(pipe, work, latency)
 
-    def check_element(self, op: Operation, handle: TileHandle, element: Extent, verb: str) -> None:
-        """Check the scalar pipe's access to one element. It precedes whatever follows, so it needs no note."""
-        clock = self.ordering.clocks[SCALAR]
-        for other in handle.tile.flat.footprint.neighbours:
+    def touch_element(self, op: Operation, handle: TileHandle, element: Extent, verb: str) -> None:
+        """Check the scalar pipe's access to one element. A read precedes whatever follows, so only a write is noted."""
+        clock, footprint = self.ordering.clocks[SCALAR], handle.tile.flat.footprint
+        access = tick(), SCALAR, op, (handle,)
+        for other in footprint.neighbours:
             for earlier in (other.write,) if verb == "reads" else (other.write, *other.reads.values()):
                 if earlier[0] > clock[earlier[1]] and shared_range(other.extent, element):
-                    raise _race(other, earlier, element, (0, SCALAR, op, (handle,)), verb)
+                    raise _race(other, earlier, element, access, verb)
+        if verb == "writes":
+            writes = self._scalar_writes.setdefault(footprint, {})
+            writes.pop(element, None)
+            writes[element], self._last_scalar_write = access, access[0]
+
+    def _check_scalar_writes(self, demand: Demand, access: Access, known: int) -> None:
+        for verb, footprints in (("reads", demand.reads), ("writes", demand.writes)):
+            for footprint in footprints:
+                for other in footprint.neighbours:
+                    for element, earlier in reversed(self._scalar_writes.get(other, {}).items()):
+                        if earlier[0] <= known:
+                            break
+                        if shared_range(element, footprint.extent):
+                            written = Footprint(footprint.space, element)
+                            written.write, written.neighbours = earlier, other.neighbours
+                            raise _race(written, earlier, footprint.extent, access, verb)
 
     def drain(self) -> None:
         self.ordering.drain()
@@ -146,15 +168,28 @@ def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, 
     )
 
 
+class Launch:
+    __slots__ = ("arrivals", "cores", "traffic", "width")
+
+    def __init__(self, cores: Sequence[Core], width: int):
+        self.cores = cores
+        self.width = width
+        """How many of the cores the chip runs at once. The others wait for their turn."""
+        self.traffic = Traffic()
+        self.arrivals: dict[pto.KernelKind | None, list[Core]] = {}
+        """The cores that wait at a barrier for all cores of a kind."""
+
+
 class Chip:
     """Where the functions for `pto` find the core that is running and the launch that it belongs to."""
 
     core: Core
-    traffic: Traffic
+    launch: Launch
     interpreter: PreparedInterpreter
 
-    def __init__(self, target: Target):
-        self.target = target
+    def __init__(self, target: Target, has_host: bool):
+        self.target, self.has_host = target, has_host
+        self.warned: set[Operation] = set()
         self.origins = Origins()
         self.scheduler = Scheduler()
         self.peak_bytes: dict[str, int] = {}

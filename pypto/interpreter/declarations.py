@@ -1,15 +1,19 @@
-"""The ops that declare tiles and name their bytes in other ways."""
+"""The ops that declare tiles and local arrays, and that name a tile's bytes in other ways."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
 from xdsl.interpreter import Interpreter, register_impls
+from xdsl.ir import OpResult
 
 from pypto.dialects import pto
 from pypto.errors import CapacityError, CompileError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.core import ChipFunctions
+from pypto.interpreter.core import Chip, ChipFunctions
+from pypto.interpreter.ordering import describe
+from pypto.interpreter.poison import Poison
 from pypto.interpreter.tiles import Layout, Tile, TileHandle, describe_tile
 
 
@@ -22,39 +26,41 @@ def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int
     return rows, cols
 
 
+def _checked(op: pto.ArrayGet | pto.ArraySet, indices: tuple[int, ...]) -> tuple[int, ...]:
+    assert isinstance(op.array.type, pto.ArrayType)
+    if not all(0 <= index < size for index, size in zip(indices, op.array.type.shape, strict=True)):
+        raise OutOfBoundsError(f"index {list(indices)} is outside an array of shape {list(op.array.type.shape)}")
+    return indices
+
+
+def place_tile(chip: Chip, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
+    type, name = pto.tile_type(declaration), describe_tile(declaration)
+    if address < 0 or address % pto.BLOCK_BYTES:
+        raise CompileError(f"the address of {name} is {address}, but must be a multiple of {pto.BLOCK_BYTES} from 0 up")
+    if (end := address + type.size_bytes) > (capacity := chip.target.capacity(type.space.value)):
+        raise CapacityError(f"{name} takes bytes {address}:{end} of {type.space}, whose capacity is {capacity} bytes")
+    return chip.core.memory.tile(Layout.of(type), address, _valid_region(type, rows, cols))
+
+
 @register_impls
 class DeclarationFunctions(ChipFunctions):
     @prepares(pto.AllocTileOp)
     def prepare_alloc(self, interpreter: Interpreter, op: pto.AllocTileOp) -> Runner:
-        chip, identity, result, type = self.chip, object(), op.result, op.result.type
+        chip, identity, result = self.chip, object(), op.result
         if op.addr is None:
             raise CompileError(f"{describe_tile(result)} has no address; run pto-allocate first")
-        layout, size, peaks = Layout.of(type), type.size_bytes, chip.peak_bytes
-        space = layout.space
-
-        def place(address: int, *extents: int) -> Tile:
-            self.check_address(address, type, describe_tile(result))
-            valid = _valid_region(type, extents[0], extents[-1]) if extents else _valid_region(type, 0, 0)
-            return chip.core.memory.tile(layout, address, valid)
+        space, size, peaks = result.type.space.value, result.type.size_bytes, chip.peak_bytes
 
         def run(*args: int) -> TileHandle:
             cache, key = chip.core.memory.cache, (identity, args)
-            tile = cache.get(key) or cache.setdefault(key, place(*args))
+            if (tile := cache.get(key)) is None:
+                extents = args[1:] or (0,)
+                tile = cache[key] = place_tile(chip, result, args[0], extents[0], extents[-1])
             if args[0] + size > peaks[space]:
                 peaks[space] = args[0] + size
             return TileHandle(tile, result)
 
         return run
-
-    def check_address(self, address: int, type: pto.TileBufType, name: str) -> None:
-        if address < 0 or address % pto.BLOCK_BYTES:
-            raise CompileError(
-                f"the address of {name} is {address}, but must be a multiple of {pto.BLOCK_BYTES} from 0 up"
-            )
-        if (end := address + type.size_bytes) > (capacity := self.chip.target.capacity(type.space.value)):
-            raise CapacityError(
-                f"{name} takes bytes {address}:{end} of {type.space}, whose capacity is {capacity} bytes"
-            )
 
     @prepares(pto.SetValidShapeOp)
     def prepare_set_valid_shape(self, interpreter: Interpreter, op: pto.SetValidShapeOp) -> Runner:
@@ -108,3 +114,16 @@ class DeclarationFunctions(ChipFunctions):
             )
 
         return run
+
+    @prepares(pto.DeclareArray)
+    def prepare_array(self, interpreter: Interpreter, op: pto.DeclareArray) -> Runner:
+        unwritten = Poison(f"it comes from the array of {describe(op)}, which is read where nothing wrote it")
+        return lambda: defaultdict(lambda: unwritten)
+
+    @prepares(pto.ArrayGet)
+    def prepare_array_get(self, interpreter: Interpreter, op: pto.ArrayGet) -> Runner:
+        return lambda array, *indices: array[_checked(op, indices)]
+
+    @prepares(pto.ArraySet)
+    def prepare_array_set(self, interpreter: Interpreter, op: pto.ArraySet) -> Runner:
+        return lambda array, *args: array.__setitem__(_checked(op, args[:-1]), args[-1])

@@ -35,7 +35,9 @@ _PLACING_FIELDS = ("row", "col", "block_len")
 def demand_of(
     op: pto.Instruction, args: Sequence[Any], target: Target, reads: Sequence[Tile], writes: Sequence[Tile]
 ) -> Demand:
-    shapes = {value: arg.tile.shape for value, arg in zip(op.operands, args, strict=True) if type(arg) is TileHandle}
+    """`args` has the values of the op's operands, and then that of a tile that it returns."""
+    values = zip((*op.operands, *op.results), args, strict=False)
+    shapes = {value: arg.tile.shape for value, arg in values if type(arg) is TileHandle}
     read, written = ([tile.footprint for tile in tiles if tile.pattern] for tiles in (reads, writes))
     return Demand(op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__))
 
@@ -110,7 +112,7 @@ class _Binding:
         else:
             for number, output in enumerate(effect.outputs):
                 output.values.write(results[number] if len(effect.outputs) > 1 else results)
-                memory.mark(output, poison and poison[number])
+                memory.mark(output, None if poison is None else poison[number])
         for tile in self.scratch:
             memory.mark_scratch(tile)
 
@@ -169,7 +171,7 @@ class InstructionFunctions(ChipFunctions):
 
         def run(handle: TileHandle, offset: int) -> Any:
             core, (flat, element) = chip.core, _element(handle, offset)
-            core.check_element(op, handle, element, "reads")
+            core.touch_element(op, handle, element, "reads")
             core.timeline.issue(SCALAR, *cycles)
             if flat.footprint.clean_in != core.memory.run:
                 core.memory.shadow(flat.layout.space)
@@ -187,7 +189,7 @@ class InstructionFunctions(ChipFunctions):
 
         def run(offset: int, value: Any, handle: TileHandle) -> None:
             core, (flat, element) = chip.core, _element(handle, offset)
-            core.check_element(op, handle, element, "writes")
+            core.touch_element(op, handle, element, "writes")
             core.timeline.issue(SCALAR, *cycles)
             if (ids := chip.origins.ids_of_scalar(value)) is None:
                 flat.values.read()[0, offset] = as_element(value, flat.dtype)

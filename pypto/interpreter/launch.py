@@ -15,10 +15,11 @@ from pypto.dialects import pto, pypto
 from pypto.errors import ArgumentValueError, PyptoError
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
 from pypto.interpreter.control_flow import ControlFlowFunctions
-from pypto.interpreter.core import Chip, Core, Group
+from pypto.interpreter.core import Chip, Core, Group, Launch
+from pypto.interpreter.cross_core import check_signals_are_consumed
 from pypto.interpreter.on_chip import OnChipMemory, Storage
+from pypto.interpreter.queues import check_queues_are_empty
 from pypto.interpreter.timing import Tally
-from pypto.interpreter.traffic import Traffic
 
 CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
 
@@ -40,11 +41,17 @@ class Kernel:
     """A device function, or a cube and a vector function that run together, with the cores that a block takes."""
 
     def __init__(self, functions: Sequence[func.FuncOp]):
+        self.kinds: Sequence[pto.KernelKind | None]
+        """The kind of each core of a block. A core of no kind has every memory and pipe."""
         ops = list(_reachable_ops(functions))
         kinds = {pto.kernel_kind_of(op) for op in ops if isinstance(op, func.FuncOp | pto.Section)} - {None}
-        splits = pto.kernel_kind_of(functions[0]) is None and any(isinstance(op, pto.GetSubBlockIdxOp) for op in ops)
-        self.kinds = [CUBE, VECTOR, VECTOR] if len(kinds) == 2 or (kinds and splits) else [next(iter(kinds), None)]
-        """The kind of each core of a block. A core of no kind has every memory and pipe."""
+        tells_apart = any(isinstance(op, pto.GetSubBlockIdxOp | pto.Semaphore) for op in ops)
+        splits = [op.split.value.data for op in ops if isinstance(op, pto.QueueOp)]
+        if len(kinds) == 2 or (kinds and tells_apart and pto.kernel_kind_of(functions[0]) is None):
+            # Queues that never split a tile feed one vector core.
+            self.kinds = [CUBE, VECTOR] if splits and not any(splits) and not tells_apart else [CUBE, VECTOR, VECTOR]
+        else:
+            self.kinds = [next(iter(kinds), None)]
         self.uses_cube = CUBE in self.kinds or any(isinstance(op, pto.Instruction) and op.core() is CUBE for op in ops)
         self.functions = [next(f for f in functions if pto.kernel_kind_of(f) in (None, kind)) for kind in self.kinds]
         self.memories: dict[Storage, OnChipMemory] = {}
@@ -81,24 +88,24 @@ class LaunchFunctions(ControlFlowFunctions):
         chip, target, size = self.chip, self.chip.target, len(kernel.kinds)
         groups = [Group(block, blocks, size) for block in range(blocks)]
         cores = [Core(group, member, kind) for group in groups for member, kind in enumerate(kernel.kinds)]
-        frame, chip.traffic = chip.interpreter.frame, Traffic()
+        width = size * (target.cube_cores if kernel.uses_cube else target.vector_cores)
+        frame, chip.launch = chip.interpreter.frame, Launch(cores, width)
+        traffic = chip.launch.traffic
         try:
             chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
         except PyptoError:
             # A race may be what made a later access go wrong.
-            chip.traffic.check_races()
+            traffic.check_races()
             raise
-        else:
-            chip.traffic.check_races()
-            for group in groups:
-                group.finish()
-            # Blocks beyond the chip's cores wait for a free one.
-            width = size * (target.cube_cores if kernel.uses_cube else target.vector_cores)
-            turns = [[core.timeline for core in cores[first::width]] for first in range(min(width, len(cores)))]
-            self.tally.add_launch(turns, chip.traffic.bytes_moved, chip.traffic.distinct_bytes)
         finally:
             chip.interpreter.frame = frame
-            del chip.traffic
+            del chip.launch
+        traffic.check_races()
+        for group in groups if size > 1 else ():
+            check_signals_are_consumed(group)
+            check_queues_are_empty(group)
+        turns = [[core.timeline for core in cores[first::width]] for first in range(min(width, len(cores)))]
+        self.tally.add_launch(turns, traffic.bytes_moved, traffic.distinct_bytes)
 
     def _run_core(self, kernel: Kernel, core: Core, args: Sequence[Any]) -> None:
         chip = self.chip

@@ -118,7 +118,10 @@ class OnChipMemory:
 
     def blame(self, ids: PoisonIds, handle: TileHandle) -> PoisonIds:
         """Give an origin to poison that is read for the first time."""
-        for id, reason in ((UNWRITTEN, "nothing wrote it"), (SCRATCH, "an instruction left its scratch")):
+        for id, reason in (
+            (UNWRITTEN, "nothing wrote it"),
+            (SCRATCH, "scratch or a freed slot has replaced its contents"),
+        ):
             if (cells := ids == id).any():
                 ids[cells] = self.origins.id_of(f"it comes from {handle}, which is read where {reason}")
         return ids

@@ -17,8 +17,10 @@ from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError
 
 PIPES = (pto.Pipe.S, pto.Pipe.V, pto.Pipe.M, pto.Pipe.MTE1, pto.Pipe.MTE2, pto.Pipe.MTE3, pto.Pipe.FIX)
-LANES = len(PIPES)
 SCALAR, VECTOR = 0, 1
+ISSUE = len(PIPES)
+"""The lane of the scalar pipe's reads and waits. It issues every instruction, so these precede all that follow."""
+LANES = ISSUE + 1
 _ALWAYS = sys.maxsize
 
 Clock = list[int]
@@ -60,9 +62,9 @@ class Ordering:
     __slots__ = ("_last_waits", "_pending", "clocks")
 
     def __init__(self, group_size: int, vector_is_ordered: bool):
-        # The scalar pipe issues every instruction, so what it has done precedes them all.
-        start = [_ALWAYS] + [tick()] * (LANES - 1) + [0] * (LANES * (group_size - 1))
+        start = [tick()] * ISSUE + [_ALWAYS] + [0] * (LANES * (group_size - 1))
         self.clocks = [start.copy() for _ in PIPES]
+        self.clocks[SCALAR][SCALAR] = _ALWAYS
         if vector_is_ordered:
             self.clocks[VECTOR][VECTOR] = _ALWAYS
         self._pending: dict[Flag, tuple[Clock, Operation]] = {}
@@ -71,7 +73,7 @@ class Ordering:
     def release(self, pipe: int) -> Clock:
         """What is certain once everything given to `pipe` so far is complete."""
         clock = self.clocks[pipe].copy()
-        clock[pipe] = clock[SCALAR] = tick()
+        clock[pipe] = clock[ISSUE] = tick()
         return clock
 
     def acquire(self, pipe: int, released: Clock) -> None:
@@ -88,24 +90,26 @@ class Ordering:
         everything = [tick()] * LANES + [max(lane) for lane in list(zip(*self.clocks, strict=True))[LANES:]]
         self.acquire(SCALAR, everything)
 
+    def has_heard(self, distance: int, time: int) -> bool:
+        """Whether any pipe has waited for anything that another member of the group did after `time`."""
+        first = distance * LANES % len(self.clocks[SCALAR])
+        return any(max(clock[first : first + LANES]) >= time for clock in self.clocks)
+
     def set_flag(self, flag: Flag, op: Operation) -> None:
-        source, destination, _ = flag
         if flag in self._pending:
             raise HazardError(
                 f"the flag {describe_flag(flag)} is set a second time before any wait\n"
                 f"first: {describe(self._pending[flag][1])}"
             )
-        if (
-            (wait := self._last_waits.get(flag))
-            and wait[0] > self.clocks[source][destination]
-            and source != destination
-        ):
-            raise HazardError(
-                f"the flag {describe_flag(flag)} can be set a second time before the first is consumed\n"
-                f"{describe(wait[1])} may not have run yet, and a flag cannot count\n"
-                f"{missing_sync(destination, source)}; or use another event id"
-            )
-        self._pending[flag] = self.release(source), op
+        self._pending[flag] = self.release(flag[0]), op
+
+    def overtaken_wait(self, flag: Flag) -> Operation | None:
+        """The last wait for `flag`, if a set that is issued now could fire before it."""
+        source, destination, _ = flag
+        wait = self._last_waits.get(flag)
+        if wait and wait[0] > self.clocks[source][destination] and destination not in (SCALAR, source):
+            return wait[1]
+        return None
 
     def wait_flag(self, flag: Flag, op: Operation) -> None:
         pending = self._pending.pop(flag, None)

@@ -18,7 +18,7 @@ PoisonIds = NDArray[np.uint8]
 UNWRITTEN = 1
 """In a shadow: nothing has written this byte. Whoever reads it knows the tensor or tile to blame."""
 SCRATCH = 2
-"""In a shadow: an instruction used this byte as scratch."""
+"""In a shadow: an instruction used this byte as scratch, or a queue has taken it back."""
 _ANONYMOUS = 3
 
 

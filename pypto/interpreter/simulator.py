@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
@@ -17,14 +20,30 @@ from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.buffer import Buffer, Pointer
 from pypto.interpreter.core import Chip
+from pypto.interpreter.cross_core import CrossCoreFunctions
+from pypto.interpreter.debugging import DebugFunctions
 from pypto.interpreter.declarations import DeclarationFunctions
 from pypto.interpreter.host import BufferFunctions, bind_arguments, collect_results, run_host
 from pypto.interpreter.instructions import InstructionFunctions
 from pypto.interpreter.launch import Kernel, LaunchFunctions
+from pypto.interpreter.queues import QueueFunctions
 from pypto.interpreter.scalars import ArithFunctions
 from pypto.interpreter.synchronization import SyncFunctions
 from pypto.interpreter.timing import Profile, Tally
 from pypto.interpreter.transfers import TransferFunctions
+
+_DEVICE_FUNCTIONS = (
+    DeclarationFunctions,
+    InstructionFunctions,
+    TransferFunctions,
+    SyncFunctions,
+    CrossCoreFunctions,
+    QueueFunctions,
+    DebugFunctions,
+)
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def _entries(module: ModuleOp) -> list[func.FuncOp]:
@@ -59,16 +78,17 @@ class Simulator:
         entries = _entries(module)
         self._function = entries[0]
         self._kernel = None if HOST in self._function.attributes else Kernel(entries)
-        self._chip = chip = Chip(target_of(module))
+        self._chip = chip = Chip(target_of(module), has_host=self._kernel is None)
         self._launches = LaunchFunctions(chip)
         chip.interpreter = PreparedInterpreter(
             module,
             ArithFunctions(),
             BufferFunctions(chip.origins),
             self._launches,
-            *(group(chip) for group in (DeclarationFunctions, InstructionFunctions, TransferFunctions, SyncFunctions)),
+            *(group(chip) for group in _DEVICE_FUNCTIONS),
         )
         self._lock = threading.Lock()
+        self._multiplies = any(isinstance(op, pto.Product) for op in module.walk())
 
     def run(self, arguments: Sequence[Any], *, block_dim: int = 1) -> tuple[PythonValues, Profile]:
         """Run on contiguous arrays, which are used in place, and Python numbers. `block_dim` is for a bare kernel."""
@@ -77,7 +97,8 @@ class Simulator:
         if block_dim < 1:
             raise ArgumentValueError(f"block_dim must be at least 1, not {block_dim}")
         chip = self._chip
-        with self._lock:
+        # Tiles are too small to share out: threads in BLAS only wait for one another, at length on a busy machine.
+        with self._lock, _thread_pools().limit(limits=1, user_api="blas") if self._multiplies else nullcontext():
             self._launches.tally = Tally(chip.target)
             chip.peak_bytes.update((space.value, 0) for space in pto.Space if space is not pto.Space.GM)
             if self._kernel is None:

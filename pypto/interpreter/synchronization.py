@@ -1,16 +1,18 @@
-"""Flags and barriers within a core, and each core's place in its launch."""
+"""Flags, barriers and tokens within a core."""
 
 from __future__ import annotations
 
-from typing import Any
+import warnings
 
 from xdsl.interpreter import Interpreter, register_impls
+from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.errors import HazardError, OutOfBoundsError
-from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
-from pypto.interpreter.core import ChipFunctions, Core
-from pypto.interpreter.ordering import PIPES, SCALAR, Flag
+from pypto.dialects.annotations import location_of
+from pypto.errors import HazardError, OutOfBoundsError, PyptoWarning
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.core import ChipFunctions
+from pypto.interpreter.ordering import PIPES, Flag, describe, describe_flag, missing_sync
 
 _SETTERS = (pto.SetFlagOp, pto.SetFlagDynOp, pto.RecordEventOp)
 
@@ -30,7 +32,10 @@ class SyncFunctions(ChipFunctions):
         constant = flag_of(0 if isinstance(op, pto.DynamicFlag) else op.event.data)
 
         def set_flag(flag: Flag = constant) -> None:
-            chip.core.ordering.set_flag(flag, op)
+            ordering = chip.core.ordering
+            ordering.set_flag(flag, op)
+            if (wait := ordering.overtaken_wait(flag)) is not None:
+                self._report_overtaking(op, flag, wait)
             chip.core.timeline.set_flag(flag)
 
         def wait_flag(flag: Flag = constant) -> None:
@@ -39,6 +44,21 @@ class SyncFunctions(ChipFunctions):
 
         run = set_flag if isinstance(op, _SETTERS) else wait_flag
         return (lambda event: run(flag_of(event))) if isinstance(op, pto.DynamicFlag) else run
+
+    def _report_overtaking(self, op: Operation, flag: Flag, wait: Operation) -> None:
+        """Hand-written kernels often count on the wait coming first, so for them this is only a warning."""
+        if op in self.chip.warned:
+            return
+        error = HazardError(
+            f"the flag {describe_flag(flag)} can be set a second time before the first is consumed\n"
+            f"{describe(wait)} may not have run yet, and a flag cannot count\n"
+            f"{missing_sync(flag[1], flag[0])}; or use another event id",
+            location_of(op),
+        )
+        if self.chip.has_host:
+            raise error
+        self.chip.warned.add(op)
+        warnings.warn(str(error), PyptoWarning, stacklevel=1)
 
     prepare_flag = prepares(pto.PipePair)(_prepare_flag)
     prepare_role_flag = prepares(pto.RoleFlag)(_prepare_flag)
@@ -58,52 +78,28 @@ class SyncFunctions(ChipFunctions):
     prepare_barrier = prepares(pto.BarrierOp)(_prepare_barrier)
     prepare_role_barrier = prepares(pto.BarrierSyncOp)(_prepare_barrier)
 
-    @prepares(pto.CoreQuery)
-    def prepare_query(self, interpreter: Interpreter, op: pto.CoreQuery) -> Runner:
-        chip = self.chip
-        queries: dict[type[pto.CoreQuery], Runner] = {
-            pto.GetBlockIdxOp: lambda: chip.core.block,
-            pto.GetBlockNumOp: lambda: chip.core.group.blocks,
-            pto.GetSubBlockIdxOp: lambda: max(chip.core.member - 1, 0),
-            pto.GetSubBlockNumOp: lambda: 2 if chip.core.member else 1,
-        }
-        return queries[type(op)]
+    @prepares(pto.TSyncOp)
+    def prepare_sync(self, interpreter: Interpreter, op: pto.TSyncOp) -> Runner:
+        return lambda *events: self.chip.core.drain()
 
-    @prepares(pto.Section)
-    def prepare_section(self, interpreter: PreparedInterpreter, op: pto.Section) -> Runner:
-        body, kind = interpreter.region_runner(op.body), op.kind
-        return lambda: body() if self.chip.core.kind is kind else None
+    @prepares(pto.BufferToken)
+    def prepare_token(self, interpreter: Interpreter, op: pto.BufferToken) -> Runner:
+        pipe, number = PIPES.index(op.pipe.data), op.buffer.value.data
 
-    @prepares(pto.SetFftsOp)
-    def prepare_set_ffts(self, interpreter: Interpreter, op: pto.SetFftsOp) -> Runner:
-        return lambda base: None
-
-    @prepares(pto.Semaphore)
-    def prepare_semaphore(self, interpreter: Interpreter, op: pto.Semaphore) -> Runner:
-        chip, sets = self.chip, isinstance(op, pto.SyncSetOp)
-        pipe = SCALAR if op.pipe.data is pto.Pipe.ALL else PIPES.index(op.pipe.data)
-
-        def run(event: Any = None if op.event is None else op.event.value.data) -> None:
-            core = chip.core
-            if op.pipe.data is pto.Pipe.ALL:
-                core.drain()
-            for peer, number in self._peers(core, event):
-                if sets:
-                    core.group.channels[number, core.member, peer].append(core.signal(pipe, op))
-                else:
-                    signals = core.group.channels[number, peer, core.member]
-                    chip.wait_until(signals.__len__, op, f"semaphore {number} from {core.group.name_of(peer)}")
-                    core.receive(pipe, signals.popleft())
+        def run() -> None:
+            # A token is with the op that took it, or else holds the signal of its last release.
+            core = self.chip.core
+            state, key = core.group.state, ("token", number, core.member)
+            token = state.get(key)
+            if isinstance(op, pto.RlsBufOp):
+                if not isinstance(token, pto.GetBufOp) or token.pipe != op.pipe:
+                    raise HazardError(f"{op.pipe.data} releases token {number}, which it does not hold")
+                state[key] = core.signal(pipe, op)
+                return
+            if isinstance(token, pto.GetBufOp):
+                raise HazardError(f"this wait never ends: token {number} is still held, since {describe(token)}")
+            if token is not None:
+                core.receive(pipe, token)
+            state[key] = op
 
         return run
-
-    def _peers(self, core: Core, event: int) -> list[tuple[int, int]]:
-        """The members of the group at the other end of a semaphore, each with its number there."""
-        one_to_one = self.chip.target.arch == "a5"
-        if not 0 <= event < (limit := pto.SEMAPHORES * (2 if one_to_one and not core.member else 1)):
-            raise OutOfBoundsError(f"this core has the semaphores 0 to {limit - 1}, not {event}")
-        if core.group.size == 1:
-            raise HazardError("a semaphore joins a cube core and its vector cores, but this kernel has only one kind")
-        if core.member:
-            return [(0, event)]
-        return [(1 + event // pto.SEMAPHORES, event % pto.SEMAPHORES)] if one_to_one else [(1, event), (2, event)]

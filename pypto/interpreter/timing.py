@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pypto.interpreter.ordering import LANES, PIPES, SCALAR, Flag
+from pypto.interpreter.ordering import PIPES, SCALAR, Flag
 from pypto.target import Target
 
 
@@ -15,11 +15,11 @@ class Timeline:
     __slots__ = ("_done", "_flags", "_free", "busy")
 
     def __init__(self) -> None:
-        self._free = [0.0] * LANES
+        self._free = [0.0] * len(PIPES)
         """When a pipe can start its next instruction."""
-        self._done = [0.0] * LANES
+        self._done = [0.0] * len(PIPES)
         """When all that a pipe has started is complete."""
-        self.busy = [0.0] * LANES
+        self.busy = [0.0] * len(PIPES)
         self._flags: dict[Flag, float] = {}
 
     def issue(self, pipe: int, work: float, latency: float) -> None:
@@ -97,7 +97,7 @@ class Tally:
     def __init__(self, target: Target):
         self._target = target
         self._cycles = 0.0
-        self._busy = [0.0] * LANES
+        self._busy = [0.0] * len(PIPES)
         self._gm_bytes = self._cores = self._launches = 0
 
     def add_launch(self, cores: Sequence[Sequence[Timeline]], gm_bytes: int, distinct_bytes: Callable[[], int]) -> None:

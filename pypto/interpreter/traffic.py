@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from pypto.errors import HazardError
 from pypto.interpreter.buffer import Allocation
 from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range, union_size
-from pypto.interpreter.ordering import LANES, PIPES, Clock, describe_race, missing_sync, tick
+from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, Clock, describe_race, missing_sync, tick
 
 if TYPE_CHECKING:
     from pypto.interpreter.core import Core
@@ -99,9 +99,11 @@ def _check_log(allocation: Allocation, log: list[_Access]) -> None:
 
 
 def _precedes(earlier: _Access, later: _Access) -> bool:
-    _, _, first_core, pipe, time, _, _ = earlier
+    _, action, first_core, pipe, time, _, _ = earlier
     _, _, core, _, _, clock, _ = later
-    lane = ((first_core.member - core.member) * LANES + pipe) % len(clock)
+    lane = ((first_core.member - core.member) * LANES + (ISSUE if pipe == SCALAR and action is READ else pipe)) % len(
+        clock
+    )
     return first_core.block == core.block and clock[lane] >= time
 
 

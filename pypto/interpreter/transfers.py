@@ -129,7 +129,7 @@ class TransferFunctions(ChipFunctions):
             (pattern, demand), address = known, offset * itemsize
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")
             core.issue(demand, (handle,))
-            chip.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
+            chip.launch.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
             values = pattern.view(allocation.bytes, address, tile.dtype)
             tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
             poison = allocation.poison(address, pattern)
@@ -171,7 +171,7 @@ class TransferFunctions(ChipFunctions):
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "writes")
             allocation.check_writable()
             core.issue(demand, args[:-1])
-            chip.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
+            chip.launch.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
             poison = memory.poison(tile, args[0])
             if scale_tiles:
                 poison, scale = combine(poison, memory.poison(scale_tiles[0], args[1])), scale_tiles[0].values.read()
@@ -209,7 +209,9 @@ class TransferFunctions(ChipFunctions):
         elements, cells = _locate(op, window, indices.values.read(), itemsize)
         if elements.size:
             extent = 0, Scattered(elements, itemsize)
-            chip.traffic.record(window.allocation, extent, action, core, demand.pipe, op, elements.size * itemsize)
+            chip.launch.traffic.record(
+                window.allocation, extent, action, core, demand.pipe, op, elements.size * itemsize
+            )
         return elements, cells
 
     @prepares(pto.MGatherOp)
@@ -282,8 +284,10 @@ class TransferFunctions(ChipFunctions):
 
         def access(allocation: Allocation, element: int) -> None:
             chip.core.timeline.issue(SCALAR, *cycles)
-            chip.traffic.record(allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op, itemsize)
+            chip.launch.traffic.record(
+                allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op, itemsize
+            )
             if action is WRITE:
-                chip.traffic.record_cached_store(allocation, element * itemsize, chip.core, op)
+                chip.launch.traffic.record_cached_store(allocation, element * itemsize, chip.core, op)
 
         return access

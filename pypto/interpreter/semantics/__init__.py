@@ -1,6 +1,6 @@
 """The values that on-chip instructions compute, and where poison goes, by family."""
 
-from pypto.interpreter.semantics import arithmetic, fill, matmul, movement, reduction, selection, sorting
+from pypto.interpreter.semantics import arithmetic, fill, matmul, movement, reduction, selection, sorting, special
 from pypto.interpreter.semantics.effect import Effect, Scalar, semantics_of
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "selection",
     "semantics_of",
     "sorting",
+    "special",
 ]

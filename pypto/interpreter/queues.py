@@ -1,0 +1,232 @@
+"""Queues of tiles between a cube core and its vector cores."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.interpreter import Interpreter, register_impls
+from xdsl.ir import OpResult
+
+from pypto.dialects import pto
+from pypto.dialects.annotations import location_of
+from pypto.errors import CapacityError, CompileError, HazardError
+from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.buffer import Array
+from pypto.interpreter.conversion import convert
+from pypto.interpreter.core import ChipFunctions, Core, Group, Signal
+from pypto.interpreter.declarations import place_tile
+from pypto.interpreter.instructions import demand_of
+from pypto.interpreter.ordering import PIPES
+from pypto.interpreter.poison import UNWRITTEN, PoisonIds
+from pypto.interpreter.tiles import Tile, TileHandle
+
+
+class _Message(NamedTuple):
+    signal: Signal
+    values: Array
+    poison: PoisonIds | None
+    static_shape: tuple[int, int]
+
+
+@dataclass
+class _Link:
+    """One direction of a queue, between the cube core and one vector core."""
+
+    messages: deque[_Message] = field(default_factory=deque)
+    frees: deque[Signal] = field(default_factory=deque)
+    pushed: int = 0
+    optional: bool = False
+    """The second vector core of an A5 group may take no part in a queue that does not split its tiles."""
+
+
+@dataclass
+class _End:
+    """What a core knows of one direction of a queue."""
+
+    op: pto.InitializePipe
+    buffer: int | None
+    local_slots: int
+    popped: int = 0
+    held: deque[tuple[Tile, int]] = field(default_factory=deque)
+    """The tiles that are popped and not freed, each with the pipe that popped it."""
+
+
+def _split_axis(op: pto.QueueOp) -> int | None:
+    return (None, 0, 1, 0, 1)[op.split.value.data]
+
+
+def _paste(message: _Message, corner: list[int], values: Array, poison: PoisonIds) -> None:
+    """Copy what falls inside `values` of a message whose first element is at `corner`."""
+    spans = [
+        (max(start, 0), max(min(start + size, limit), start, 0))
+        for start, size, limit in zip(corner, message.values.shape, values.shape, strict=True)
+    ]
+    there = tuple(slice(low, high) for low, high in spans)
+    here = tuple(slice(low - start, high - start) for (low, high), start in zip(spans, corner, strict=True))
+    values[there] = convert(message.values[here], values.dtype)
+    poison[there] = 0 if message.poison is None else message.poison[here]
+
+
+def check_queues_are_empty(group: Group) -> None:
+    for link in group.state.values():
+        if isinstance(link, _Link) and link.messages and not link.optional:
+            signal = link.messages[0].signal
+            raise HazardError(
+                f"{group.name_of(signal.member)} pushes a tile here that is never popped", location_of(signal.op)
+            )
+
+
+@register_impls
+class QueueFunctions(ChipFunctions):
+    def _prepare_buffer(self, interpreter: Interpreter, op: pto.ReserveBufferOp | pto.ImportReservedBufferOp) -> Runner:
+        reservation = op if isinstance(op, pto.ReserveBufferOp) else op.reservation()
+        if reservation.base is None:
+            raise CompileError(f"the buffer {reservation.buffer_name} has no base; run pto-allocate first")
+        base, space, peaks = reservation.base.value.data, reservation.space.data.value, self.chip.peak_bytes
+
+        def run() -> int:
+            peaks[space] = max(peaks[space], base + reservation.size.value.data)
+            return base
+
+        return run
+
+    prepare_reserve = prepares(pto.ReserveBufferOp)(_prepare_buffer)
+    prepare_import = prepares(pto.ImportReservedBufferOp)(_prepare_buffer)
+
+    @prepares(pto.InitializePipe)
+    def prepare_initialize(self, interpreter: Interpreter, op: pto.InitializePipe) -> Runner:
+        buffers = {pto.CUBE_TO_VECTOR: op.c2v_consumer_buf, pto.VECTOR_TO_CUBE: op.v2c_consumer_buf}
+
+        def run(*args: int) -> None:
+            core, given = self.chip.core, dict(zip(op.operands, args, strict=True))
+            for direction, buffer in buffers.items():
+                slots = op.slots
+                if isinstance(buffer, OpResult) and isinstance(buffer.op, pto.ReserveBufferOp):
+                    slots = min(slots, max(buffer.op.size.value.data // op.slot_size.value.data, 1))
+                if direction & op.dir_mask.value.data:
+                    end = _End(op, None if buffer is None else given[buffer], slots)
+                    core.group.state["end", op.id.value.data, direction, core.member] = end
+
+        return run
+
+    def _open(self, op: pto.QueueOp, core: Core) -> tuple[_End, dict[int, _Link]]:
+        """This core's end of a queue, and its link to each core at the other."""
+        group, queue = core.group, (op.id.value.data, op.direction)
+        if group.size == 1:
+            raise HazardError("a queue joins a cube core and its vector cores, but this kernel has only one kind")
+        if (end := group.state.get(("end", *queue, core.member))) is None:
+            raise CompileError(f"{core} has not initialised queue {queue[0]} for this direction")
+        links = {}
+        for peer in (0,) if core.member else range(1, group.size):
+            link = links[peer] = group.state.setdefault(("link", *queue, core.member or peer), _Link())
+            link.optional = (core.member or peer) == 2 and _split_axis(op) is None and self.chip.target.arch == "a5"
+        return end, links
+
+    def _count_gm_bytes(self, tile: Tile) -> None:
+        if self.chip.target.arch != "a5":
+            self.chip.launch.traffic.bytes_moved += tile.size_bytes
+
+    @prepares(pto.Push)
+    def prepare_push(self, interpreter: Interpreter, op: pto.Push) -> Runner:
+        chip = self.chip
+
+        def run(handle: TileHandle) -> None:
+            core, tile = chip.core, handle.tile
+            (end, links), demand = self._open(op, core), demand_of(op, [handle], chip.target, [tile], [])
+            if tile.size_bytes > (slot_size := end.op.slot_size.value.data):
+                raise CapacityError(f"{handle} holds {tile.size_bytes} bytes, but a slot's capacity is {slot_size}")
+            for peer, link in links.items():
+                if link.pushed >= end.op.slots and not link.optional:
+                    chip.wait_until(
+                        link.frees.__len__, op, f"{core.group.name_of(peer)} to free a slot of a full queue"
+                    )
+                    core.receive(demand.pipe, link.frees.popleft())
+            core.issue(demand, (handle,))
+            self._count_gm_bytes(tile)
+            poison = core.memory.poison(tile, handle)
+            message = _Message(core.signal(demand.pipe, op), tile.values.read().copy(), poison, tile.static_shape)
+            for link in links.values():
+                link.messages.append(message)
+                link.pushed += 1
+
+        return run
+
+    @prepares(pto.Pop)
+    def prepare_pop(self, interpreter: Interpreter, op: pto.Pop) -> Runner:
+        chip, type, axis = self.chip, op.result.type, _split_axis(op)
+        pipe, in_place = PIPES.index(op.pipe(chip.target.arch)), chip.target.arch == "a5"
+
+        def corner_of(message: _Message, member: int, first: _Message) -> list[int]:
+            """Where the message starts in the popped tile."""
+            corner = [0, 0]
+            if axis is not None and 2 in (member, message.signal.member):
+                is_odd, sent = op.split.value.data > 2, first.values.shape[axis]
+                if member:
+                    corner[axis] = -((sent + 1) // 2 if is_odd else type.shape[axis])
+                else:
+                    corner[axis] = sent if is_odd else first.static_shape[axis]
+            return corner
+
+        def run(*valid: int) -> TileHandle:
+            core = chip.core
+            end, links = self._open(op, core)
+            if end.buffer is None:
+                raise CompileError("the queue was initialised without a consumer buffer for this core")
+            if len(end.held) >= end.op.slots:
+                raise HazardError(f"this wait never ends: all {end.op.slots} slots are popped, and none is freed")
+            messages = []
+            for peer, link in links.items():
+                if core.member or not link.optional:
+                    chip.wait_until(link.messages.__len__, op, f"a tile from {core.group.name_of(peer)}")
+                    messages.append(link.messages.popleft())
+                    core.receive(pipe, messages[-1].signal)
+            parts = [(m, corner_of(m, core.member, messages[0])) for m in (messages[:1] if axis is None else messages)]
+            sent = [max(corner[n] + message.values.shape[n] for message, corner in parts) for n in (0, 1)]
+            rows, cols = valid or (min(max(extent, 0), size) for extent, size in zip(sent, type.shape, strict=True))
+            address = end.buffer + end.popped % end.local_slots * end.op.slot_size.value.data
+            handle = TileHandle(place_tile(chip, op.result, address, rows, cols), op.result)
+            end.popped += 1
+            end.held.append((handle.tile, pipe))
+            self._deliver(op, handle, parts, in_place)
+            return handle
+
+        return run
+
+    def _deliver(
+        self, op: pto.Pop, handle: TileHandle, parts: list[tuple[_Message, list[int]]], in_place: bool
+    ) -> None:
+        core, tile = self.chip.core, handle.tile
+        if tile.pattern is None:
+            return
+        demand = demand_of(op, [*(None for _ in op.operands), handle], self.chip.target, [], [tile])
+        if in_place:
+            # The producer has written the tile, and this pipe only waits for that: it needs no barrier of its own.
+            core.ordering.barrier(demand.pipe)
+        core.issue(demand, (handle,))
+        if in_place:
+            core.ordering.barrier(demand.pipe)
+        self._count_gm_bytes(tile)
+        values, poison = np.zeros(tile.shape, tile.dtype), np.full(tile.shape, UNWRITTEN, np.uint8)
+        for message, corner in parts:
+            _paste(message, corner, values, poison)
+        tile.values.write(values)
+        core.memory.mark(tile, poison)
+
+    @prepares(pto.Free)
+    def prepare_free(self, interpreter: Interpreter, op: pto.Free) -> Runner:
+        def run() -> None:
+            core = self.chip.core
+            end, links = self._open(op, core)
+            if not end.held:
+                raise HazardError("this frees a slot, but no tile has been popped and not yet freed")
+            tile, pipe = end.held.popleft()
+            if tile.pattern and self.chip.target.arch == "a5":
+                # From now on the producer may write there.
+                core.memory.mark_scratch(tile)
+            for link in links.values():
+                link.frees.append(core.signal(pipe, op))
+
+        return run
