@@ -14,7 +14,9 @@ from pypto.dialects import pypto
 from pypto.lowering.index_expr import (
     ONE,
     ZERO,
+    Application,
     Expr,
+    Kind,
     Variable,
     at_least,
     divide,
@@ -156,6 +158,9 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
 def _last_index(start: Expr, stop: Expr, step: Expr) -> Expr:
     """An upper bound on a loop's index, tight when the step is known to divide or the trips are known."""
     span = stop - start
+    if isinstance(count := stop.atom, Application) and count.kind == Kind.DIV and start.surely_at_least(0):
+        # Inside the loop this quotient is positive, which tells the prover that it rounds down.
+        stop = Expr.of(Application(count.kind, count.operands, max(1, count.low), count.high))
     if span.constant is not None and step.constant is not None and step.constant > 0:
         return start + max(span.constant - 1, 0) // step.constant * step.constant
     return stop - step if step.constant and span.exact_quotient(step) is not None else stop - 1

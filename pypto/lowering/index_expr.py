@@ -236,10 +236,9 @@ def divide(dividend: Index, divisor: Index) -> Expr:
     if not (a.surely_at_least(0) and b.surely_at_least(0)) or b == 0:
         limit = max(-a.lower_bound(), a.upper_bound())
         return Expr.of(Application(Kind.DIV, (a, b), -limit, limit))
-    if b.constant:
-        whole = Expr({m: factor // b.constant for m, factor in a.terms.items() if m and factor % b.constant == 0})
-        if whole.terms and (rest := a - whole * b).surely_at_least(0):
-            return whole + divide(rest, b)
+    whole = total(part for m, factor in a.terms.items() if m and (part := Expr({m: factor}).exact_quotient(b)))
+    if whole.terms and (rest := a - whole * b).surely_at_least(0):
+        return whole + divide(rest, b)
     if a.surely_at_most(b - 1):
         return ZERO
     low = a.lower_bound() // b.constant if b.constant else 0
@@ -370,7 +369,7 @@ def _lower_bound(expr: Expr, goal: float, steps: list[int]) -> float:
             if (best < goal < math.inf) if every else best >= goal:
                 return low if every else best
         return max(low, best)
-    if atom.kind == Kind.DIV and atom.low >= 0 and (divisor := atom.operands[1].constant):
+    if atom.kind == Kind.DIV and atom.low >= 0 and (divisor := atom.operands[1].constant or 0) > 0:
         scaled = rest * divisor + scale * (atom.operands[0] - (divisor - 1 if rising else 0))
         found = _lower_bound(scaled, (goal - 1) * divisor + 1, steps)
         low = max(low, -(-found // divisor)) if math.isfinite(found) else low
