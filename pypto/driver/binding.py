@@ -13,7 +13,8 @@ from pypto.driver.arguments import Array, inspect, is_array, to_torch
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError
 
-_OVERLAP_SEARCH_STEPS = 1_000_000
+_OVERLAP_SEARCH_STEPS: Any = 1_000_000
+"""NumPy takes any bound, although its stubs list only two."""
 
 
 class Alias(NamedTuple):
@@ -117,7 +118,7 @@ def _check_writable(array: Array, name: str) -> None:
     for stride, extent in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
         if stride < reach:
             raise ArgumentValueError(
-                f"the kernel writes to argument '{name}', whose elements share memory, as after a broadcast; pass a copy"
+                f"the kernel writes to argument '{name}', whose elements share memory; pass a copy"
             )
         reach += stride * (extent - 1)
 

@@ -15,6 +15,7 @@ from pypto.lowering.fuse import FusePass
 from pypto.lowering.insert_sync import InsertSyncPass
 from pypto.lowering.keep_on_chip import KeepOnChipPass
 from pypto.lowering.multi_buffer import MultiBufferPass
+from pypto.lowering.normalize import NormalizePass
 from pypto.lowering.offload import OffloadPass
 from pypto.lowering.outline import OutlinePass
 from pypto.lowering.simplify import SimplifyPass
@@ -31,6 +32,7 @@ class PyptoPipelinePass(ModulePass):
 
     def passes(self) -> list[ModulePass]:
         return [
+            NormalizePass(),
             DecomposePass(),
             SimplifyPass(),
             FusePass(),

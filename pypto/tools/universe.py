@@ -13,10 +13,11 @@ from pypto.lowering.pipeline import PASSES
 
 
 def _lazily(name: str) -> Callable[[], Any]:
-    return partial(resolve_name, name)
+    return lambda: resolve_name(name)
 
 
 UNIVERSE = Universe(
     all_dialects={"pypto": _lazily("pypto.dialects.pypto:PYPTO"), "pto": _lazily("pypto.dialects.pto:PTO")},
     all_passes={name: partial(PASSES.__getitem__, name) for name in PASSES},
+    all_targets={"pto": _lazily("pypto.backend.targets:PtoTarget"), "cpp": _lazily("pypto.backend.targets:CppTarget")},
 )

@@ -2,7 +2,9 @@
 
 from xdsl.ir import Attribute, Dialect, Operation
 
+from pypto.dialects.pto.arrays import *
 from pypto.dialects.pto.attributes import *
+from pypto.dialects.pto.attributes import PRECISION_ATTRS
 from pypto.dialects.pto.bitwise import *
 from pypto.dialects.pto.broadcast import *
 from pypto.dialects.pto.checks import constant_of as constant_of
@@ -10,7 +12,9 @@ from pypto.dialects.pto.context import *
 from pypto.dialects.pto.convert import *
 from pypto.dialects.pto.cores import *
 from pypto.dialects.pto.cost import *
+from pypto.dialects.pto.debug import *
 from pypto.dialects.pto.elementwise import *
+from pypto.dialects.pto.fifo import *
 from pypto.dialects.pto.fill import *
 from pypto.dialects.pto.instruction import *
 from pypto.dialects.pto.matmul import *
@@ -18,7 +22,9 @@ from pypto.dialects.pto.permute import *
 from pypto.dialects.pto.reduce import *
 from pypto.dialects.pto.scalar import *
 from pypto.dialects.pto.select import *
+from pypto.dialects.pto.slots import *
 from pypto.dialects.pto.sort import *
+from pypto.dialects.pto.special import *
 from pypto.dialects.pto.sync import *
 from pypto.dialects.pto.tiles import *
 from pypto.dialects.pto.transfer import *
@@ -32,5 +38,5 @@ _DEFINITIONS = [
 PTO = Dialect(
     "pto",
     [cls for cls in _DEFINITIONS if issubclass(cls, Operation)],
-    [cls for cls in _DEFINITIONS if issubclass(cls, Attribute)],
+    [cls for cls in _DEFINITIONS if issubclass(cls, Attribute)] + PRECISION_ATTRS,
 )

@@ -157,6 +157,24 @@ class QuantType(StrEnum):
     INT8_ASYM = "INT8_ASYM"
 
 
+class SyncAllMode(StrEnum):
+    HARD = "hard"
+    SOFT = "soft"
+
+
+class SyncCores(StrEnum):
+    VECTOR = "aiv_only"
+    CUBE = "aic_only"
+    BOTH = "mix"
+
+
+class Precision(StrEnum):
+    """Which of the library's algorithms to use. The simulator gives the correctly rounded value for both."""
+
+    DEFAULT = "default"
+    HIGH = "high_precision"
+
+
 Keyword = TypeVar("Keyword", bound=StrEnum)
 
 
@@ -315,3 +333,29 @@ class ScatterAtomicAttr(KeywordAttr[ScatterAtomic], SpacedOpaqueSyntaxAttribute)
 class QuantTypeAttr(KeywordAttr[QuantType], SpacedOpaqueSyntaxAttribute):
     name = "pto.quant_type"
     KEYWORDS = QuantType
+
+
+@irdl_attr_definition
+class SyncAllModeAttr(KeywordAttr[SyncAllMode]):
+    name = "pto.sync_all_mode"
+    KEYWORDS = SyncAllMode
+
+
+@irdl_attr_definition
+class SyncCoresAttr(KeywordAttr[SyncCores]):
+    name = "pto.sync_core_type"
+    KEYWORDS = SyncCores
+
+
+class PrecisionAttr(KeywordAttr[Precision], SpacedOpaqueSyntaxAttribute):
+    """The value of `precisionType`. Each function has an attribute of its own, such as `#pto<exp_precision ...>`."""
+
+    KEYWORDS = Precision
+
+
+PRECISION_ATTRS = [
+    irdl_attr_definition(
+        type(f"{function.title()}PrecisionAttr", (PrecisionAttr,), {"name": f"pto.{function}_precision"})
+    )
+    for function in ("div", "exp", "fmod", "log", "recip", "rem", "rsqrt", "sqrt")
+]

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, MemRefType, i32, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
+    base,
     irdl_op_definition,
     operand_def,
     opt_operand_def,
@@ -15,6 +16,7 @@ from xdsl.irdl import (
     prop_def,
     result_def,
     traits_def,
+    var_operand_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -22,7 +24,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects.pto import checks, syntax
-from pypto.dialects.pto.attributes import Pipe, PipeAttr
+from pypto.dialects.pto.attributes import Pipe, PipeAttr, SyncAllModeAttr, SyncCoresAttr
 from pypto.dialects.pto.context import arch_of
 from pypto.dialects.pto.sync import parse_bare
 from pypto.dialects.pto.types import PtrType
@@ -76,7 +78,7 @@ class Semaphore(IRDLOperation):
 
     pipe = prop_def(PipeAttr)
     event = opt_prop_def(IntegerAttr, prop_name="event_id")
-    dynamic_event = opt_operand_def(IndexType | IntegerType)
+    dynamic_event = opt_operand_def(base(IndexType) | base(IntegerType))
 
     def __init__(self, pipe: Pipe, event: int | SSAValue):
         static = IntegerAttr(event, i32) if isinstance(event, int) else None
@@ -126,13 +128,41 @@ class SetFftsOp(IRDLOperation):
 
     name = "pto.set_ffts"
 
-    base = operand_def()
+    address = operand_def()
 
-    assembly_format = "$base attr-dict `:` type($base)"
+    assembly_format = "$address attr-dict `:` type($address)"
 
-    def __init__(self, base: SSAValue):
-        super().__init__(operands=[base])
+    def __init__(self, address: SSAValue):
+        super().__init__(operands=[address])
 
     def verify_(self) -> None:
-        if not isinstance(self.base.type, PtrType | MemRefType):
-            raise VerifyException(f"the semaphores lie in GM, so this takes a pointer, not {self.base.type}")
+        if not isinstance(self.address.type, PtrType | MemRefType):
+            raise VerifyException(f"the semaphores lie in GM, so this takes a pointer, not {self.address.type}")
+
+
+@irdl_op_definition
+class SyncAllOp(IRDLOperation):
+    """Holds this core until every core of the launch that `core_type` covers has come here, with its work complete."""
+
+    name = "pto.syncall"
+
+    workspace = var_operand_def()
+    mode = opt_prop_def(SyncAllModeAttr)
+    core_type = opt_prop_def(SyncCoresAttr)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> SyncAllOp:
+        attributes: dict[str, Attribute] = {}
+        has_operands = parser.lexer.input.at(parser.pos) == "("
+        workspace = syntax.parse_typed_operands(parser, attributes) if has_operands else []
+        for name in ("mode", "core_type"):
+            if parser.parse_optional_keyword(name):
+                parser.parse_punctuation("=")
+                attributes[name] = parser.parse_attribute()
+                parser.parse_optional_punctuation(",")
+        return syntax.with_attributes(cls.create(operands=workspace), attributes | parser.parse_optional_attr_dict())
+
+    def print(self, printer: Printer) -> None:
+        if self.workspace:
+            syntax.print_typed_operands(printer, self.workspace)
+        syntax.print_attributes(printer, self)

@@ -15,7 +15,7 @@ from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects.pto.attributes import KernelKind, KeywordAttr, Pipe, Space
-from pypto.dialects.pto.context import arch_of, verify_core
+from pypto.dialects.pto.context import arch_of, verify_a5, verify_core
 from pypto.dialects.pto.cost import Cost, Cycles, PerRepeat, Work
 from pypto.dialects.pto.dtypes import MOVABLE, Dtypes, names
 from pypto.dialects.pto.syntax import parse_typed_operands, print_typed_operands, with_attributes
@@ -170,8 +170,10 @@ class Instruction(IRDLOperation):
         self.verify_operands()
         dtype = element_type(self.subject())
         if dtype not in self.DTYPES.a2a3 and dtype not in (taken := self.dtypes(arch := arch_of(self))):
+            if not taken:
+                verify_a5(self)
             hint = "; a5 takes it" if dtype in self.DTYPES.a5 else ""
-            raise VerifyException(f"on {arch} this takes {names(taken) or 'no type'}, not {dtype}{hint}")
+            raise VerifyException(f"on {arch} this takes {names(taken)}, not {dtype}{hint}")
         if (core := self.core()) is not None:
             verify_core(self, core)
 

@@ -91,7 +91,7 @@ class Selection(Instruction):
         mask = self._operands[0]
         checks.dtype_among(dtypes.INTEGERS.a2a3, mask=mask)
         _verify_mask(mask, self.subject())
-        checks.scratch_holds(*self.scratch())
+        checks.scratch_holds(self.scratch()[0])
 
 
 @irdl_op_definition

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Self, TypeVar
 
-from xdsl.dialects.builtin import IndexType, IntegerType
-from xdsl.ir import Data, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i32
+from xdsl.ir import Attribute, Data, SSAValue
+from xdsl.irdl import IRDLOperation, base, irdl_op_definition, operand_def, prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
@@ -21,14 +21,16 @@ from pypto.dialects.pto.attributes import (
     PipeRoleAttr,
     SyncOpTypeAttr,
 )
-from pypto.dialects.pto.context import kernel_kind_of
+from pypto.dialects.pto.context import kernel_kind_of, verify_a5
 
 PIPES = {
     KernelKind.CUBE: (Pipe.S, Pipe.MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX, Pipe.MTE3),
     KernelKind.VECTOR: (Pipe.S, Pipe.MTE2, Pipe.V, Pipe.MTE3),
 }
 """The pipes that each kind of core has."""
+BUFFER_TOKENS = 32
 
+_ROLE = base(PipeRoleAttr) | base(SyncOpTypeAttr)
 _Attr = TypeVar("_Attr", bound=Data[Any])
 
 
@@ -145,8 +147,8 @@ class WaitFlagDynOp(DynamicFlag):
 class RoleFlag(IRDLOperation):
     """A flag whose pipes are named by their roles. It has the fields of a `Flag`."""
 
-    src_role = prop_def(PipeRoleAttr | SyncOpTypeAttr, prop_name="src_op")
-    dst_role = prop_def(PipeRoleAttr | SyncOpTypeAttr, prop_name="dst_op")
+    src_role = prop_def(_ROLE, prop_name="src_op")
+    dst_role = prop_def(_ROLE, prop_name="dst_op")
     event = prop_def(EventAttr, prop_name="event_id")
 
     def __init__(self, src_role: PipeRole, dst_role: PipeRole, event: int):
@@ -219,7 +221,7 @@ class BarrierSyncOp(IRDLOperation):
 
     name = "pto.barrier_sync"
 
-    role = prop_def(PipeRoleAttr | SyncOpTypeAttr, prop_name="op_type")
+    role = prop_def(_ROLE, prop_name="op_type")
 
     def __init__(self, role: PipeRole):
         super().__init__(properties={"op_type": PipeRoleAttr(role)})
@@ -236,4 +238,69 @@ class BarrierSyncOp(IRDLOperation):
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f"[{self.role}]")
+        printer.print_op_attributes(self.attributes)
+
+
+class BufferToken(IRDLOperation):
+    """A5's other kind of order: `get_buf` holds a pipe until the work before each earlier `rls_buf` is done."""
+
+    role = prop_def(_ROLE, prop_name="op_type")
+    buffer = prop_def(IntegerAttr, prop_name="buf_id")
+
+    def __init__(self, role: PipeRole, buffer: int):
+        super().__init__(properties={"op_type": PipeRoleAttr(role), "buf_id": IntegerAttr(buffer, i32)})
+
+    @property
+    def pipe(self) -> PipeAttr:
+        return PipeAttr(self.role.data.pipe)
+
+    def verify_(self) -> None:
+        verify_a5(self)
+        if not 0 <= self.buffer.value.data < BUFFER_TOKENS:
+            raise VerifyException(f"a core has the tokens 0 to {BUFFER_TOKENS - 1}, not {self.buffer.value.data}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        with parser.in_square_brackets():
+            role = parse_bare(parser, PipeRoleAttr).data
+            parser.parse_punctuation(",")
+            op = cls(role, parser.parse_integer(allow_boolean=False))
+        return syntax.with_attributes(op, parser.parse_optional_attr_dict())
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f"[{self.role}, {self.buffer.value.data}]")
+        printer.print_op_attributes(self.attributes)
+
+
+@irdl_op_definition
+class GetBufOp(BufferToken):
+    name = "pto.get_buf"
+
+
+@irdl_op_definition
+class RlsBufOp(BufferToken):
+    name = "pto.rls_buf"
+
+
+@irdl_op_definition
+class TSyncOp(IRDLOperation):
+    """Waits for the events of the instructions that made its operands. It is read as `pto.barrier <PIPE_ALL>`."""
+
+    name = "pto.tsync"
+
+    events = var_operand_def()
+
+    @classmethod
+    def parse(cls, parser: Parser) -> TSyncOp:
+        attributes: dict[str, Attribute] = {}
+        events = []
+        for keyword in ("ins", "outs"):
+            if parser.parse_optional_keyword(keyword):
+                events += syntax.parse_typed_operands(parser, attributes)
+        return cls.create(operands=events, attributes=attributes | parser.parse_optional_attr_dict())
+
+    def print(self, printer: Printer) -> None:
+        if self.events:
+            printer.print_string(" ins")
+            syntax.print_typed_operands(printer, self.events)
         printer.print_op_attributes(self.attributes)

@@ -38,16 +38,10 @@ def verify_valid_extents(tile: TileBufType, rows: SSAValue | None, cols: SSAValu
         raise VerifyException(f"the valid region {shape_text(extents)} does not fit in {tile.describe()}")
 
 
-@irdl_op_definition
-class AllocTileOp(IRDLOperation):
-    """Declares a tile, at `addr` bytes into its space if given. It neither clears nor copies them."""
-
-    name = "pto.alloc_tile"
-
+class Allocation(IRDLOperation):
     addr = opt_operand_def(i64)
     valid_row = opt_operand_def(IndexType)
     valid_col = opt_operand_def(IndexType)
-    result = result_def(TileBufType)
 
     traits = traits_def(MemoryAllocEffect())
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
@@ -61,8 +55,8 @@ class AllocTileOp(IRDLOperation):
     ):
         super().__init__(operands=[addr, valid_row, valid_col], result_types=[type])
 
-    def verify_(self) -> None:
-        tile, extents = self.result.type, (self.valid_row, self.valid_col)
+    def verify_tile(self, tile: TileBufType) -> None:
+        extents = self.valid_row, self.valid_col
         tile.verify_storage()
         verify_address(self.addr)
         for axis, static, operand in zip(("row", "col"), tile.valid, extents, strict=True):
@@ -71,7 +65,7 @@ class AllocTileOp(IRDLOperation):
         verify_valid_extents(tile, *extents)
 
     @classmethod
-    def parse(cls, parser: Parser) -> AllocTileOp:
+    def parse(cls, parser: Parser) -> Self:
         clauses = syntax.parse_clauses(parser, "addr", "valid_row", "valid_col")
         attributes = parser.parse_optional_attr_dict()
         return syntax.with_attributes(cls(syntax.parse_type_after(parser, ":"), *clauses), attributes)
@@ -79,7 +73,19 @@ class AllocTileOp(IRDLOperation):
     def print(self, printer: Printer) -> None:
         syntax.print_clauses(printer, addr=self.addr, valid_row=self.valid_row, valid_col=self.valid_col)
         syntax.print_attributes(printer, self)
-        syntax.print_types(printer, self.result.type)
+        syntax.print_types(printer, self.results[0].type)
+
+
+@irdl_op_definition
+class AllocTileOp(Allocation):
+    """Declares a tile, at `addr` bytes into its space if given. It neither clears nor copies them."""
+
+    name = "pto.alloc_tile"
+
+    result = result_def(TileBufType)
+
+    def verify_(self) -> None:
+        self.verify_tile(self.result.type)
 
 
 @irdl_op_definition

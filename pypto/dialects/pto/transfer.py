@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from xdsl.dialects.builtin import IndexType, IntegerType, bf16, f16, f32, i8, i16, i32, i64
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, var_operand_def
+from xdsl.irdl import base, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects.elements import f8e8m0, size_of, ui8
@@ -80,11 +80,17 @@ class Move(Instruction):
     def route(self) -> tuple[Space, Space]:
         return _space_of(self._operands[0]), _space_of(self._operands[-1])
 
+    def path(self) -> Path:
+        source, target = self.route
+        # The scales of a block-scaled product lie beside its factors, and travel as those do.
+        is_mx = target is Space.SCALING and element_type(self._operands[-1]) == f8e8m0
+        return PATHS[source, Space.LEFT if is_mx else target]
+
     def pipe(self, arch: str) -> Pipe:
-        return PATHS[self.route].pipe
+        return self.path().pipe
 
     def cost(self, arch: str) -> Cost:
-        return PATHS[self.route].cost
+        return self.path().cost
 
     def is_quantised(self) -> bool:
         """Whether a scale applies on the way out of the accumulator."""
@@ -216,17 +222,26 @@ class ScaledByTile(Move):
         checks.in_space(Space.SCALING, fp=self._operands[1])
 
 
-@irdl_op_definition
-class TStoreFpOp(ScaledByTile, Store):
-    """Stores an accumulator, scaling each column by `fp`."""
-
-    name = "pto.tstore_fp"
-
+class ScaledStore(ScaledByTile, Store):
     src = operand_def(TileBufType)
     fp = operand_def(TileBufType)
     dst = operand_def(PartitionTensorViewType)
 
     ROUTES: ClassVar = ((Space.ACC, Space.GM),)
+
+
+@irdl_op_definition
+class TStoreFpOp(ScaledStore):
+    """Stores an accumulator, scaling each column by `fp`."""
+
+    name = "pto.tstore_fp"
+
+
+@irdl_op_definition
+class TStoreDotFpOp(ScaledStore):
+    """The later name of `tstore_fp`."""
+
+    name = "pto.tstore.fp"
 
 
 class OnChipMove(Move):
@@ -257,7 +272,7 @@ class TMovOp(WholeMove):
     name = "pto.tmov"
 
     src = operand_def(TileBufType)
-    scales = var_operand_def(TileBufType | IntegerType)
+    scales = var_operand_def(base(TileBufType) | base(IntegerType))
     dst = operand_def(TileBufType)
 
     ROUTES: ClassVar = tuple(route for route in PATHS if Space.GM not in route)

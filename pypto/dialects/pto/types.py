@@ -114,14 +114,14 @@ class ViewType(Data[tuple[Attribute, tuple[Extent, ...]]], TypeAttribute):
             raise VerifyException(f"a view has 1 to {MAX_VIEW_RANK} axes, not {len(self.shape)}")
 
 
-@irdl_attr_definition
+@irdl_attr_definition(init=False)
 class TensorViewType(ViewType):
     """A pointer with a shape and strides."""
 
     name = "pto.tensor_view"
 
 
-@irdl_attr_definition
+@irdl_attr_definition(init=False)
 class PartitionTensorViewType(ViewType):
     """A window of a view: what one load or store moves."""
 
