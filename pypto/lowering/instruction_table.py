@@ -23,6 +23,8 @@ class Strategy(Enum):
     DIRECT = auto()
     WIDENED = auto()
     """Decomposition converts to a wider type and back."""
+    ON_WORDS = auto()
+    """Instructions take the 64-bit integers as pairs of i32s."""
     SCALAR_LOOP = auto()
     """The scalar unit takes the elements one by one."""
     COMPOSITE = auto()

@@ -41,6 +41,8 @@ def tile_sort_stage(
         sizes[stacked] = int(max(1, min(longest // 2 // width, share, leading[stacked].upper_bound())))
 
     builder = TileBuilder(indices, op, target.arch)
+    if 0 in (*leading, k):
+        return builder.block
     with builder.unless_empty([*leading, k]):
         positions = builder.tile(ui32, UNIT, _whole(width))
         builder.run(pto.TCiOp, builder.scalar(0, ui32), positions)
