@@ -1,0 +1,48 @@
+"""Rewrites user functions so that their control flow can depend on symbolic values, and lets Python run them."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from collections.abc import Callable
+from types import CellType, FunctionType, MethodType
+from typing import Any
+
+from pypto.frontend.capture.rewrite import RUNTIME, rewritten_code
+from pypto.frontend.diagnostics import is_user_file
+from pypto.frontend.trace import ACTIVE
+
+
+@functools.cache
+def _runtime() -> Any:
+    """Imported late, since it builds on the parts of the frontend that call helpers."""
+    return importlib.import_module("pypto.frontend.capture.runtime")
+
+
+def callee(function: Any) -> Any:
+    """What a kernel should call in place of `function`."""
+    if ACTIVE.get() is None:
+        return function
+    kind = type(function)
+    if kind is FunctionType:
+        return _captured(function)
+    if kind is MethodType:
+        return MethodType(callee(function.__func__), function.__self__)
+    if kind is functools.partial:
+        return functools.partial(callee(function.func), *function.args, **function.keywords)
+    if isinstance(call := getattr(kind, "__call__", None), FunctionType):  # noqa: B004
+        return MethodType(_captured(call), function)
+    return _runtime().BUILTINS.get(id(function), function)
+
+
+def _captured(function: FunctionType) -> Callable[..., Any]:
+    code = function.__code__
+    if RUNTIME in code.co_freevars or not is_user_file(code.co_filename):
+        return function
+    if (rewritten := rewritten_code(code, function.__globals__)) is None:
+        return function
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True), **{RUNTIME: CellType(_runtime())})
+    closure = tuple(cells[name] for name in rewritten.co_freevars)
+    captured = FunctionType(rewritten, function.__globals__, function.__name__, function.__defaults__, closure)
+    captured.__kwdefaults__ = function.__kwdefaults__
+    return captured

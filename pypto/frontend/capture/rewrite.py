@@ -1,0 +1,135 @@
+"""Routes a function's calls and control flow through `runtime`, which decides whether each is symbolic."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import itertools
+from collections.abc import Sequence
+from types import CodeType
+from typing import Any
+
+from pypto.frontend.capture import names
+from pypto.frontend.capture.jumps import remove_jumps
+from pypto.frontend.capture.source import compile_like, definition_of
+from pypto.frontend.capture.syntax import expression, statements
+
+RUNTIME = "__pypto__"
+
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_cache: dict[tuple[str, CodeType], CodeType | None] = {}
+
+
+def rewritten_code(code: CodeType, namespace: dict[str, Any]) -> CodeType | None:
+    """None when the function has to run as it is."""
+    key = code.co_filename, code
+    if key not in _cache:
+        definition = None if code.co_flags & _SUSPENDS else definition_of(code, namespace)
+        _cache[key] = definition and compile_like(code, _Rewriter().visit(definition), [RUNTIME])
+    return _cache[key]
+
+
+def _can_defer(*nodes: ast.AST) -> bool:
+    """Whether code means the same inside a lambda."""
+    return not any(
+        isinstance(inner, ast.NamedExpr | ast.Yield | ast.YieldFrom | ast.Await)
+        or (isinstance(inner, ast.Name) and inner.id in ("super", "locals"))
+        for node in nodes
+        for inner in ast.walk(node)
+    )
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._serials = itertools.count()
+        self._shared: set[str] = set()
+        self._stop_flags: dict[ast.For, str] = {}
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
+        if names.is_generator(node):
+            return node
+        outer = self._shared
+        self._shared = names.shared_with_closures(node)
+        declarations = [s for s in node.body if isinstance(s, ast.Global | ast.Nonlocal)]
+        node.body = [s for s in node.body if s not in declarations] or statements("pass", node)
+        self._stop_flags.update(remove_jumps(node))
+        node.body = [*declarations, *self._block(node.body)]
+        self._shared = outer
+        return node
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.ClassDef:
+        return node
+
+    def _block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        return self.generic_visit(ast.Module(list(body), [])).body  # type: ignore[attr-defined]
+
+    def _mention(self, nodes: Sequence[ast.AST]) -> str:
+        return f"lambda: [{', '.join(sorted(names.mentioned(nodes) | self._shared))}]"
+
+    def visit_If(self, node: ast.If) -> list[ast.stmt]:
+        branch, mention = f"__branch{next(self._serials)}__", self._mention([*node.body, *node.orelse])
+        template = (
+            f"{branch} = {RUNTIME}.branch(TEST, {mention})\n"
+            f"if {branch}.then(): BODY\n"
+            f"if {branch}.otherwise(): ELSE\n"
+            f"{branch}.merge()"
+        )
+        orelse = self._block(node.orelse) or statements("pass", node)
+        return statements(template, node, TEST=self.visit(node.test), BODY=self._block(node.body), ELSE=orelse)
+
+    def visit_For(self, node: ast.For) -> ast.For:
+        mention = self._mention([node.target, *node.body])
+        overwritten = tuple(sorted(names.overwritten(node.target, node.body) - self._shared))
+        stopped = f", lambda: {self._stop_flags[node]}" if node in self._stop_flags else ""
+        self.generic_visit(node)
+        node.iter = expression(f"{RUNTIME}.iterate(ITEMS, {mention}, {overwritten}{stopped})", node, ITEMS=node.iter)
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.Assert:
+        self.generic_visit(node)
+        node.test = expression(f"{RUNTIME}.holds(TEST)", node, TEST=node.test)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.Call:
+        self.generic_visit(node)
+        node.func = expression(f"{RUNTIME}.callee(FUNCTION)", node.func, FUNCTION=node.func)
+        return node
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        return expression(f"{RUNTIME}.negate(A)", node, A=node.operand) if isinstance(node.op, ast.Not) else node
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        self.generic_visit(node)
+        if not _can_defer(*node.values[1:]):
+            return node
+        template = f"{RUNTIME}.{'both' if isinstance(node.op, ast.And) else 'either'}(A, lambda: B)"
+        result = node.values[-1]
+        for value in reversed(node.values[:-1]):
+            result = expression(template, node, A=value, B=result)
+        return result
+
+    def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        self.generic_visit(node)
+        if not _can_defer(node.body, node.orelse):
+            return node
+        template = f"{RUNTIME}.choose(TEST, lambda: A, lambda: B)"
+        return expression(template, node, TEST=node.test, A=node.body, B=node.orelse)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if len(node.ops) > 1 and not _can_defer(node):
+            return node
+        return self._chain(node, node.left, node.ops, node.comparators)
+
+    def _chain(self, node: ast.AST, left: ast.expr, ops: list[ast.cmpop], rights: list[ast.expr]) -> ast.expr:
+        if len(ops) > 1:
+            a, b = (f"__operand{next(self._serials)}__" for _ in range(2))
+            first = self._chain(node, expression(a, node), ops[:1], [expression(b, node)])
+            rest = self._chain(node, expression(b, node), ops[1:], rights[1:])
+            template = f"(lambda {a}, {b}: {RUNTIME}.both(FIRST, lambda: REST))(A, B)"
+            return expression(template, node, FIRST=first, REST=rest, A=left, B=rights[0])
+        if isinstance(ops[0], ast.In | ast.NotIn):
+            found = expression(f"{RUNTIME}.contains(A, B)", node, A=left, B=rights[0])
+            return found if isinstance(ops[0], ast.In) else expression(f"{RUNTIME}.negate(A)", node, A=found)
+        return ast.copy_location(ast.Compare(left, ops, rights), node)

@@ -1,0 +1,82 @@
+"""Finds the user's line, and points errors at it."""
+
+from __future__ import annotations
+
+import difflib
+import functools
+import os
+import sys
+import sysconfig
+import warnings
+from collections.abc import Iterable, Sequence
+from types import FrameType, TracebackType
+from typing import Any, NamedTuple
+
+from pypto.errors import CompileError, PyptoError, PyptoWarning, SourceLocation
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_KERNEL_LIBRARY = _PACKAGE + "ops" + os.sep
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+_LIBRARIES = tuple(f"-packages{os.sep}{name}{os.sep}" for name in ("numpy", "torch", "xdsl", "ml_dtypes", "_pytest"))
+
+
+@functools.cache
+def is_user_file(file: str) -> bool:
+    """Whether code from `file` can be part of a kernel, as opposed to the compiler or a library that it calls."""
+    if file.startswith(_PACKAGE):
+        return file.startswith(_KERNEL_LIBRARY)
+    if "-packages" + os.sep in file:
+        return not any(library in file for library in _LIBRARIES)
+    return not file.startswith((_STANDARD_LIBRARY, "<frozen"))
+
+
+def user_frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back is not None and not is_user_file(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def user_location() -> SourceLocation:
+    frame = user_frame()
+    return SourceLocation(frame.f_code.co_filename, frame.f_lineno)
+
+
+def located(error: PyptoError, traceback: TracebackType | None, fallback: SourceLocation) -> PyptoError:
+    """`error` with only the user's frames of `traceback`, and unless it has a location, at the last of them."""
+    entries = []
+    while traceback is not None:
+        if is_user_file(traceback.tb_frame.f_code.co_filename):
+            entries.append(traceback)
+        traceback = traceback.tb_next
+    if error.location is None:
+        last = entries[-1] if entries else None
+        error.location = SourceLocation(last.tb_frame.f_code.co_filename, last.tb_lineno) if last else fallback
+    for entry in reversed(entries):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return error.with_traceback(traceback)
+
+
+class Notice(NamedTuple):
+    """A warning that a trace gave, kept so that a cached kernel can give it again."""
+
+    message: str
+    location: SourceLocation
+
+    def warn(self, registry: dict[Any, Any]) -> None:
+        warnings.warn_explicit(self.message, PyptoWarning, self.location.file, self.location.line, registry=registry)
+
+
+class UnknownNameError(CompileError, AttributeError):
+    """A function or method that the API does not have."""
+
+
+def unknown_name(owner: str, name: str, known: Iterable[str]) -> UnknownNameError:
+    if name.startswith("shmem_") or name == "distributed":
+        return UnknownNameError(f"{owner}.{name} is not supported: programs run on one device")
+    close = difflib.get_close_matches(name, [other for other in known if not other.startswith("_")], n=3)
+    return UnknownNameError(f"{owner} has no {name!r}" + (f"; did you mean {' or '.join(close)}?" if close else ""))
+
+
+def show(shape: Sequence[object]) -> str:
+    return f"[{', '.join(map(str, shape))}]"

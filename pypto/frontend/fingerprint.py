@@ -1,0 +1,184 @@
+"""Sums up all that a trace can depend on, so that a compiled kernel is reused only when it would come out the same."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import hashlib
+import os
+import sys
+from collections import deque
+from collections.abc import Hashable, Mapping
+from enum import Enum
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pypto.driver import arguments
+from pypto.errors import PyptoError
+from pypto.frontend.diagnostics import is_user_file
+from pypto.frontend.dtypes import Element
+from pypto.frontend.scalar import SymbolicScalar
+from pypto.frontend.tensor import Tensor
+
+_PLAIN = (int, str, bytes, bool, type(None), type(...), range)
+_MISSING = object()
+
+
+class _Names(NamedTuple):
+    globals: tuple[str, ...]
+    imports: tuple[str, ...]
+    attributes: frozenset[str]
+
+
+@functools.lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> _Names:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    instructions = list(dis.get_instructions(code))
+    loaded = {i.argval for i in instructions if i.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+    imported = {i.argval for i in instructions if i.opname == "IMPORT_NAME"}
+    strings = [constant for constant in code.co_consts if isinstance(constant, str)]
+    return _Names(
+        tuple(sorted(loaded.union(*(names.globals for names in inner)))),
+        tuple(sorted(imported.union(*(names.imports for names in inner)))),
+        frozenset(code.co_names).union(strings, *(names.attributes for names in inner)),
+    )
+
+
+def _is_user_module(module: ModuleType | None) -> bool:
+    if module is None:
+        return True
+    file = vars(module).get("__file__")
+    return is_user_file(file) if file else module.__name__ not in sys.builtin_module_names
+
+
+class _Identity:
+    """Compares by identity, and keeps its object alive so that the id is not reused."""
+
+    def __init__(self, value: object):
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
+
+
+class Fingerprint:
+    """A walk over values, through the closures and globals of user functions and the attributes of user objects."""
+
+    def __init__(self, *roots: object):
+        self.seen: dict[int, tuple[int, object]] = {}
+        """The objects that were reached, by id."""
+        self._tokens: list[Hashable] = []
+        self._pending = deque(roots)
+        self._modules: list[ModuleType] = []
+        self._attributes: set[str] = set()
+        visited: set[tuple[int, str]] = set()
+        while self._pending:
+            while self._pending:
+                self._visit(self._pending.popleft())
+            # A module is too large to walk, so only the attributes that some function names are.
+            for module in self._modules:
+                for name in sorted(self._attributes & vars(module).keys()):
+                    if (id(module), name) not in visited:
+                        visited.add((id(module), name))
+                        self._pending += (name, vars(module)[name])
+        if not self._attributes.isdisjoint(("environ", "getenv")):
+            self._tokens += sorted(os.environ.items())
+        self.key: Hashable = tuple(self._tokens)
+
+    def _visit(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _PLAIN or isinstance(value, Enum):
+            self._tokens += (kind, value)
+        elif isinstance(value, float | complex | np.generic):
+            self._tokens += (kind, repr(value))
+        elif kind is not tuple and id(value) in self.seen:
+            self._tokens.append(self.seen[id(value)][0])
+        else:
+            if kind is not tuple:
+                self.seen[id(value)] = len(self._tokens), value
+            token, parts = self._split(value)
+            self._tokens += (token, len(parts))
+            self._pending += parts
+
+    def _split(self, value: Any) -> tuple[Hashable, list[Any]]:
+        """What identifies `value` apart from its parts, and those parts."""
+        kind = type(value)
+        if isinstance(value, FunctionType):
+            return self._split_function(value)
+        if isinstance(value, CellType):
+            try:
+                return kind, [value.cell_contents]
+            except ValueError:
+                return kind, []
+        if isinstance(value, ModuleType):
+            if _is_user_module(value):
+                self._modules.append(value)
+            return value, []
+        if isinstance(value, type):
+            if not _is_user_module(sys.modules.get(value.__module__)):
+                return value, []
+            members = [(name, member) for name, member in vars(value).items() if _is_behaviour(name, member)]
+            return value.__qualname__, [*members, *value.__bases__]
+        if isinstance(value, SymbolicScalar):
+            return value.expr, []
+        if isinstance(value, Tensor):
+            return kind, [value.declared_shape, value.declared_dtype]
+        if arguments.is_array(value):
+            return _digest(value), []
+        if isinstance(value, Mapping) and value is not os.environ:
+            return "mapping", [kind, *value.items(), getattr(value, "__dict__", None)]
+        if isinstance(value, list | tuple | set | frozenset | deque):
+            return "items", [kind, *value, getattr(value, "__dict__", None)]
+        for wrapper, fields in _WRAPPERS.items():
+            if isinstance(value, wrapper):
+                return kind, [getattr(value, field) for field in fields]
+        if hasattr(kind, "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
+            return kind, [value.__wrapped__]
+        if _is_user_module(sys.modules.get(kind.__module__)) or kind.__name__.endswith("Namespace"):
+            slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
+            return "object", [kind, getattr(value, "__dict__", None), *(getattr(value, s, _MISSING) for s in slots)]
+        return _Identity(value), []
+
+    def _split_function(self, function: FunctionType) -> tuple[Hashable, list[Any]]:
+        code, namespace = function.__code__, function.__globals__
+        if not is_user_file(code.co_filename):
+            if not hasattr(function, "__wrapped__"):
+                return function, []
+            return code, list(function.__closure__ or ())
+        names = _names_in(code)
+        self._attributes |= names.attributes
+        parts = [*(function.__closure__ or ()), function.__defaults__, function.__kwdefaults__, vars(function)]
+        parts += (namespace.get(name, _MISSING) for name in names.globals)
+        return (code, code.co_filename), [*parts, *map(sys.modules.get, names.imports)]
+
+
+_WRAPPERS: dict[type, tuple[str, ...]] = {
+    MethodType: ("__func__", "__self__"),
+    functools.partial: ("func", "args", "keywords"),
+    functools.cached_property: ("func",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    property: ("fget",),
+    slice: ("start", "stop", "step"),
+    Element: ("dtype", "value"),
+}
+
+
+def _is_behaviour(name: str, member: object) -> bool:
+    """Whether a class attribute is the user's, and not Python's bookkeeping."""
+    if name.startswith("__"):
+        return isinstance(member, FunctionType) and not member.__code__.co_filename.startswith("<string")
+    return not name.startswith("_abc_") and not type(member).__name__.endswith(("descriptor", "getter"))
+
+
+def _digest(value: Any) -> Hashable:
+    try:
+        array = arguments.inspect(value, "").array
+    except PyptoError:
+        return _Identity(value)
+    return array.shape, array.dtype, hashlib.sha1(np.ascontiguousarray(array).view(np.uint8).data).digest()

@@ -1,0 +1,179 @@
+"""The `jit` decorator and `pypto.compile`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, overload
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pypto.driver import CompiledKernel, compile_module
+from pypto.errors import ArgumentTypeError, ArgumentValueError
+from pypto.frontend import host
+from pypto.frontend.capture import callee
+from pypto.frontend.diagnostics import Notice
+from pypto.frontend.enums import CompStage, RunMode
+from pypto.frontend.fingerprint import Fingerprint
+from pypto.frontend.recording import Traced, trace_kernel
+from pypto.frontend.settings import SETTINGS, get_group, options
+from pypto.frontend.signature import Call, Signature
+from pypto.frontend.trace import ACTIVE
+from pypto.target import Target
+
+_CACHE_SIZE = 256
+
+_cache: OrderedDict[Hashable, tuple[CompiledKernel, list[Notice]]] = OrderedDict()
+"""Shared by all kernels, since a factory that builds the same kernel again should not compile it again."""
+_cache_lock = threading.Lock()
+
+
+class Kernel:
+    """A function that is traced, compiled and simulated when it is called."""
+
+    compile_seconds = 0.0
+    """The time that all kernels together have spent compiling."""
+
+    def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]):
+        self.signature = Signature(function)
+        functools.update_wrapper(self, function, updated=())
+        self.function, self.options = function, options
+        self._warned: dict[Any, Any] = {}
+        for name, group in options.items():
+            if name.endswith("_options") and not isinstance(group, Mapping | None):
+                raise ArgumentTypeError(f"{name} must be a dict, not {group!r}")
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.signature.name} at {self.signature.location}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if ACTIVE.get() is not None:
+            with options(**self.options):
+                return callee(self.function)(*args, **kwargs)
+        _refuse_strict(None)
+        call, run_mode = self.signature.bind(args, kwargs), self._option("runtime_options", "run_mode")
+        if run_mode not in (None, *RunMode):
+            raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
+        compiled = self._compiled(call, Target.get(), None)
+        if self._option("host_options", "compile_stage") not in (None, CompStage.ALL_COMPLETE):
+            message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
+            Notice(message, self.signature.location).warn(self._warned)
+            return None
+        if run_mode == RunMode.SIM or self._option("debug_options", "runtime_debug_mode") == 1:
+            host.write_timeline(compiled.name, compiled.profile(*call.arrays))
+        results = compiled(*call.arrays)
+        is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
+        return (results,) if is_lone_item else results
+
+    def _option(self, group: str, key: str) -> Any:
+        """Read at each call, since scripts change their dicts after decorating."""
+        return {**get_group(group), **(self.options.get(group) or {})}.get(key)
+
+    def _fingerprint(self, call: Call) -> Fingerprint:
+        settings = SETTINGS.get()
+        tiles = [settings.vec_tile, settings.cube_tile, *map(self.options.get, ("vec_tile_shapes", "cube_tile_shapes"))]
+        return Fingerprint(self.function, call.constants, self.signature.results, tiles)
+
+    def trace(self, *args: Any, target: Target | str | None = None, **kwargs: Any) -> ModuleOp:
+        """The kernel in the `pypto` dialect, for arguments like these."""
+        call = self.signature.bind(args, kwargs)
+        return self._traced(call, Target.get(target), self._fingerprint(call)).module
+
+    def _traced(self, call: Call, target: Target, fingerprint: Fingerprint) -> Traced:
+        return trace_kernel(self.function, self.signature, call, self.options, target, fingerprint.seen)
+
+    def _compiled(self, call: Call, target: Target, engine: str | None) -> CompiledKernel:
+        fingerprint = self._fingerprint(call)
+        setting = call.parameters, target, engine or os.environ.get("PYPTO_ENGINE")
+        with _cache_lock:
+            if (entry := _cache.get((setting, fingerprint.key))) is not None:
+                _cache.move_to_end((setting, fingerprint.key))
+        if entry is None:
+            started = time.perf_counter()
+            traced = self._traced(call, target, fingerprint)
+            entry = compile_module(traced.module, target=target, engine=engine), traced.notices
+            with _cache_lock:
+                Kernel.compile_seconds += time.perf_counter() - started
+                # A body that logs to a global has changed its own fingerprint.
+                for key in (fingerprint.key, self._fingerprint(call).key):
+                    _cache[setting, key] = entry
+                while len(_cache) > _CACHE_SIZE:
+                    _cache.popitem(last=False)
+        for notice in entry[1]:
+            notice.warn(self._warned)
+        return entry[0]
+
+
+class _CompiledFunction(CompiledKernel):
+    """A compiled kernel that is called as its Python function is."""
+
+    def __init__(self, kernel: Kernel, example: Call, compiled: CompiledKernel):
+        vars(self).update(vars(compiled))
+        self._kernel, self._constants = kernel, dict(example.constants)
+        self._fingerprints = {name: Fingerprint(value).key for name, value in example.constants}
+
+    def _arrays(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        call = self._kernel.signature.bind(args, kwargs, self._constants)
+        for name, value in call.constants:
+            if Fingerprint(value).key != self._fingerprints.get(name):
+                raise ArgumentValueError(
+                    f"argument '{name}' is a compile-time constant, and {value!r} is not what {self.name} was "
+                    "compiled for; compile it again, or call the kernel itself"
+                )
+        return call.arrays
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return super().__call__(*self._arrays(args, kwargs))
+
+    def profile(self, *args: Any, **kwargs: Any) -> Any:
+        return super().profile(*self._arrays(args, kwargs))
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a function a kernel. It takes NumPy arrays or CPU torch tensors, and compiles at its first call."""
+    return functools.partial(Kernel, options=options) if function is None else Kernel(function, options)
+
+
+def helper(function: Callable[..., Any] | None = None, /, **hints: Any) -> Any:
+    """Mark a function that kernels call. Any plain function is inlined in the same way."""
+    return function or helper
+
+
+def _refuse_strict(strict: bool | None) -> None:
+    if strict or (strict is None and os.environ.get("PYPTO_STRICT", "").lower() not in ("", "0", "false", "no", "off")):
+        raise ArgumentValueError("strict mode is not available in this version; leave out `strict` and PYPTO_STRICT")
+
+
+def compile(
+    kernel: Callable[..., Any] | ModuleOp | str,
+    /,
+    *example_args: Any,
+    target: Target | str | None = None,
+    engine: str | None = None,
+    strict: bool | None = None,
+    **kwargs: Any,
+) -> CompiledKernel:
+    """Compile a kernel for arguments like these, or a module or its text, without running it."""
+    _refuse_strict(strict)
+    if not callable(kernel):
+        return compile_module(kernel, target=target, engine=engine)
+    if not isinstance(kernel, Kernel):
+        kernel = _kernel_in(kernel)
+    call = kernel.signature.bind(example_args, kwargs)
+    return _CompiledFunction(kernel, call, kernel._compiled(call, Target.get(target), engine))
+
+
+def _kernel_in(function: Any) -> Kernel:
+    """The kernel under some decorators, or else a new one for a plain function."""
+    inner = function
+    while inner is not None and not isinstance(inner, Kernel):
+        inner = getattr(inner, "__wrapped__", None)
+    return inner or Kernel(function, {})

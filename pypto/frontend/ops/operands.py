@@ -1,0 +1,135 @@
+"""Checks the arguments of operations, and brings operands to one shape."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+from typing import Any, TypeVar
+
+from xdsl.ir import Operation, SSAValue
+
+from pypto.errors import CompileError
+from pypto.frontend.diagnostics import show
+from pypto.frontend.dtypes import FLOATS, DataType, Element, element_for
+from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr, to_int
+from pypto.frontend.storage import Storage
+from pypto.frontend.tensor import Tensor, operand
+from pypto.frontend.trace import Extents, builder, current
+from pypto.lowering.index_expr import ONE, Expr, Index, minimum
+
+Operand = Tensor | float | SymbolicScalar | Element
+ChoiceT = TypeVar("ChoiceT", bound=IntEnum)
+T = TypeVar("T")
+
+
+def result(made: Operation | SSAValue, shape: Sequence[Index]) -> Tensor:
+    return Tensor.on(Storage.of(builder().value(made) if isinstance(made, Operation) else made, shape))
+
+
+def axis_of(dim: Any, rank: int) -> int:
+    axis = to_int(dim, "dim")
+    if not -rank <= axis < rank:
+        raise CompileError(f"dim {axis} is out of range for {rank} axes; it must be from {-rank} to {rank - 1}")
+    return axis % rank
+
+
+def replaced(items: Sequence[T], axis: int, *new: T) -> list[T]:
+    return [*items[:axis], *new, *items[axis + 1 :]]
+
+
+def choice(kind: type[ChoiceT], value: Any) -> ChoiceT:
+    try:
+        return kind(value)
+    except ValueError:
+        known = ", ".join(kind.__members__)
+        raise CompileError(f"{value!r} is not a pypto.{kind.__name__}; the choices are {known}") from None
+
+
+def number(value: Any) -> float | Expr:
+    """A scalar operand, with an int for whatever integer is known now."""
+    if isinstance(value, Element):
+        value = value.value
+    if is_integer(value):
+        expr = to_expr(value)
+        return expr if expr.constant is None else expr.constant
+    if isinstance(value, numbers.Real) or (getattr(value, "shape", None) == () and hasattr(value, "__float__")):
+        return float(value)
+    operand(value, "an operand that is not a number")
+    raise CompileError(f"expected a scalar here, not {value}")
+
+
+def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSAValue:
+    found = number(value)
+    if isinstance(found, float) and dtype not in FLOATS and not (whole_floats and found.is_integer()):
+        raise CompileError(f"the float {found} does not go with {dtype}; use an int, or pypto.cast the tensor")
+    return builder().scalar(found, element_for(dtype))
+
+
+def require_dtype(name: str, tensor: Storage, allowed: frozenset[DataType], kind: str) -> Storage:
+    if tensor.dtype not in allowed:
+        raise CompileError(f"{name} takes {kind}, not {tensor}; convert it with pypto.cast")
+    return tensor
+
+
+def require_same_dtype(name: str, *tensors: Storage) -> None:
+    for other in tensors[1:]:
+        if other.dtype != tensors[0].dtype:
+            raise CompileError(
+                f"{name} needs one dtype, but has {tensors[0]} and {other}\n"
+                "There is no promotion; convert one with pypto.cast."
+            )
+
+
+def agreed(a: Expr, b: Expr, complaint: Callable[[], str]) -> Expr:
+    """The size of two axes that must match. Where either is dynamic, the match is checked at run time."""
+    if a == b:
+        return a
+    if (a - b).constant is not None:
+        raise CompileError(complaint())
+    for size, extent in ((a, b), (b, a)):
+        current().check_range(0, size, extent, f"an axis that must match another: {complaint().splitlines()[0]}")
+    return a if b.constant is None else b
+
+
+def common_box(name: str, boxes: Sequence[tuple[Extents, Extents]]) -> tuple[Extents, Extents]:
+    """The shape and the valid shape that boxes, each a shape and a valid shape, broadcast to."""
+    if all(box == boxes[0] for box in boxes[1:]):
+        return boxes[0]
+
+    def complaint() -> str:
+        shapes = " and ".join(show(shape) for shape, _ in boxes)
+        return f"{name} cannot broadcast {shapes}\nCounting from the last axis, sizes must be equal or 1."
+
+    shape, valid = [], []
+    for axis in range(-max(len(shape) for shape, _ in boxes), 0):
+        pairs = [(sizes[axis], extents[axis]) for sizes, extents in boxes if len(sizes) >= -axis]
+        size = ONE
+        for other, _ in pairs:
+            if other != 1:
+                size = other if size == 1 else agreed(size, other, complaint)
+        shape.append(size)
+        valid.append(minimum(*(extent * size if own == 1 else extent for own, extent in pairs)))
+    return tuple(shape), tuple(valid)
+
+
+def spread(value: SSAValue, shape: Extents, valid: Sequence[Expr]) -> SSAValue:
+    """A value of the nominal `shape`, repeated and narrowed to `valid`."""
+    build = builder()
+    extents = build.extents(value)
+    added = len(valid) - len(shape)
+    narrowed = [
+        extent if size == 1 and target != 0 and not target.surely_at_most(extent) else target
+        for size, extent, target in zip(shape, extents, valid[added:], strict=True)
+    ]
+    value = build.slice(value, [0] * len(shape), narrowed)
+    return build.broadcast(build.reshape(value, [ONE] * added + narrowed), valid)
+
+
+def align(name: str, tensors: Sequence[Storage]) -> tuple[Extents, list[SSAValue]]:
+    """The broadcast shape, and the tensors as values with equal extents."""
+    shape, valid = common_box(name, [(tensor.shape, tensor.valid) for tensor in tensors])
+    values: dict[Storage, SSAValue] = {}
+    for tensor in dict.fromkeys(tensors):
+        values[tensor] = tensor.read(valid) if tensor.shape == shape else spread(tensor.read(), tensor.shape, valid)
+    return shape, [values[tensor] for tensor in tensors]

@@ -1,0 +1,265 @@
+"""Integers that are known only at run time."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import numbers
+import operator
+from collections.abc import Callable
+from typing import Any, SupportsIndex
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pypto.errors import CompileError
+from pypto.frontend.diagnostics import user_frame
+from pypto.frontend.trace import ACTIVE, Deferred, Trace
+from pypto.lowering import index_expr
+from pypto.lowering.index_expr import ZERO, Application, Expr, Index, Kind, Variable, at_least, equal
+
+_serials = itertools.count(-1, -1)
+
+
+class Symbol(Deferred):
+    """A name that nothing has given a value."""
+
+    def __init__(self, name: str, is_axis: bool):
+        self.name_hint, self.is_axis = name, is_axis
+
+    def value(self, trace: Trace) -> SSAValue:
+        if self.is_axis:
+            raise CompileError(f"the dynamic axis {self.name_hint!r} is not an axis of any parameter of this kernel")
+        trace.warn(f"no variable or scalar is named {self.name_hint!r}, so SymbolicScalar({self.name_hint!r}) is 0")
+        return trace.builder.index(0)
+
+
+@functools.cache
+def _symbol(name: str, is_axis: bool = False) -> Expr:
+    return Expr.of(Variable(Symbol(name, is_axis), next(_serials), ZERO if is_axis else None))
+
+
+def truth(expr: Expr) -> Expr:
+    """1 where `expr` is not 0."""
+    return expr if expr.surely_at_least(0) and expr.surely_at_most(1) else 1 - equal(expr)
+
+
+def _nonzero(divisor: Expr) -> Expr:
+    if divisor == 0:
+        raise CompileError("a symbolic scalar is divided by zero")
+    return divisor
+
+
+def _divide(a: Expr, b: Expr) -> Expr:
+    return index_expr.divide(a, _nonzero(b))
+
+
+def _remainder(a: Expr, b: Expr) -> Expr:
+    return index_expr.remainder(a, _nonzero(b))
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if exponent.constant is None or exponent.constant < 0:
+        raise CompileError(f"the exponent of a symbolic scalar must be a constant of at least 0, not {exponent}")
+    return index_expr.product([base] * exponent.constant)
+
+
+def _operator(
+    symbolic: Callable[[Expr, Expr], Expr], plain: Callable[[Any, Any], Any], reflected: bool = False
+) -> Callable[[SymbolicScalar, Any], Any]:
+    def apply(self: SymbolicScalar, other: Any) -> Any:
+        order = -1 if reflected else 1
+        if is_integer(other):
+            return SymbolicScalar(symbolic(*(self.expr, to_expr(other))[::order]))
+        if not isinstance(other, numbers.Real):
+            return NotImplemented
+        if not self.is_concrete():
+            raise CompileError(
+                f"symbolic scalars are integers, so {self} cannot be combined with the float {other}\n"
+                "Apply each to a tensor in turn, or make a tensor with pypto.full(shape, scalar, dtype)."
+            )
+        return plain(*(int(self), other)[::order])
+
+    return apply
+
+
+def _both_ways(symbolic: Callable[[Expr, Expr], Expr], plain: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    return _operator(symbolic, plain), _operator(symbolic, plain, reflected=True)
+
+
+class SymbolicScalar:
+    """A run-time integer, made from an int, a bool, a name, or a name and an int."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, arg0: Any = 0, arg1: Any = None):
+        if not isinstance(arg0, str):
+            self._expr = to_expr(arg0)
+        elif arg1 is None:
+            self._expr = _look_up(arg0)
+        else:
+            self._expr = to_expr(arg1)
+            if (trace := ACTIVE.get()) is not None:
+                trace.named_scalars[arg0] = self._expr
+
+    @property
+    def expr(self) -> Expr:
+        trace = ACTIVE.get()
+        return self._expr.substitute(trace.named_axes) if trace and trace.named_axes else self._expr
+
+    __add__, __radd__ = _both_ways(operator.add, operator.add)
+    __sub__, __rsub__ = _both_ways(operator.sub, operator.sub)
+    __mul__, __rmul__ = _both_ways(operator.mul, operator.mul)
+    __truediv__, __rtruediv__ = _both_ways(_divide, operator.truediv)
+    __floordiv__, __rfloordiv__ = _both_ways(_divide, operator.floordiv)
+    __mod__, __rmod__ = _both_ways(_remainder, operator.mod)
+    __pow__, __rpow__ = _both_ways(_power, operator.pow)
+    __and__, __rand__ = _both_ways(lambda a, b: truth(a) * truth(b), operator.and_)
+    __or__, __ror__ = _both_ways(lambda a, b: index_expr.maximum(truth(a), truth(b)), operator.or_)
+    __eq__: Any = _operator(equal, operator.eq)
+    __ne__: Any = _operator(lambda a, b: 1 - equal(a, b), operator.ne)
+    __lt__, __gt__ = _both_ways(lambda a, b: at_least(b, a + 1), operator.lt)
+    __le__, __ge__ = _both_ways(lambda a, b: at_least(b, a), operator.le)
+
+    def __neg__(self) -> SymbolicScalar:
+        return SymbolicScalar(-self.expr)
+
+    def __pos__(self) -> SymbolicScalar:
+        return self
+
+    def __invert__(self) -> SymbolicScalar:
+        return SymbolicScalar(1 - truth(self.expr))
+
+    def __abs__(self) -> SymbolicScalar:
+        return self.max(-self)
+
+    def min(self, other: Integer) -> SymbolicScalar:
+        return minimum(self, other)
+
+    def max(self, other: Integer) -> SymbolicScalar:
+        return maximum(self, other)
+
+    def as_variable(self) -> None:
+        """A hint that changes nothing here."""
+
+    def simplify(self) -> SymbolicScalar:
+        return self
+
+    def is_concrete(self) -> bool:
+        return self.expr.constant is not None
+
+    is_immediate = is_concrete
+
+    def is_symbol(self) -> bool:
+        return isinstance(self.expr.atom, Variable)
+
+    def is_expression(self) -> bool:
+        return not (self.is_concrete() or self.is_symbol())
+
+    def concrete(self) -> int:
+        if (constant := self.expr.constant) is None:
+            raise CompileError(
+                f"{self} is known only at run time, but Python needs its value now\n"
+                "It cannot be a `range` bound, a list subscript or the argument of `int`; loop with pypto.loop."
+            )
+        return constant
+
+    __int__ = __index__ = concrete
+
+    def __bool__(self) -> bool:
+        if not self.is_concrete():
+            raise CompileError(
+                f"whether {self} holds is known only at run time, but Python needs to know now\n"
+                "Only `if`, `and`, `or`, `not`, `min` and `max` can take a symbolic value (`while` cannot), and "
+                "only in a function whose source is available: one in a file or a notebook cell."
+            )
+        return bool(self.concrete())
+
+    def __hash__(self) -> int:
+        return hash(self._expr)
+
+    def __repr__(self) -> str:
+        return repr(self.expr)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.concrete() if self.is_concrete() else repr(self), spec)
+
+    def __deepcopy__(self, memo: object) -> SymbolicScalar:
+        return self
+
+
+Integer = int | SymbolicScalar
+
+
+def _look_up(name: str) -> Expr:
+    """A scalar that is given only a name stands for the variable, or the earlier scalar, of that name."""
+    if (trace := ACTIVE.get()) is None:
+        return _symbol(name)
+    variable = user_frame().f_locals.get(name)
+    return to_expr(variable) if is_integer(variable) else trace.named_scalars.get(name, _symbol(name))
+
+
+def is_integer(value: object) -> bool:
+    return isinstance(value, int | SymbolicScalar | Expr | np.integer | np.bool_)
+
+
+def is_symbolic(value: object) -> bool:
+    return isinstance(value, SymbolicScalar) and not value.is_concrete()
+
+
+def to_expr(value: Any, what: str = "this") -> Expr:
+    if isinstance(value, SymbolicScalar):
+        return value.expr
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, SupportsIndex | np.bool_) or (isinstance(value, float) and value.is_integer()):
+        try:
+            return Expr.of(int(value))
+        except (TypeError, ValueError, RuntimeError):
+            pass
+    raise CompileError(f"{what} must be an int or a symbolic scalar, not {value!r}")
+
+
+def to_int(value: object, what: str) -> int:
+    if (constant := to_expr(value, what).constant) is None:
+        raise CompileError(f"{what} must be known at compile time, but is {value}")
+    return constant
+
+
+def from_expr(expr: Index) -> Integer:
+    """A plain int where that will do."""
+    constant = Expr.of(expr).constant
+    return SymbolicScalar(expr) if constant is None else constant
+
+
+def may_trap(expr: Expr) -> bool:
+    """Whether computing `expr` could divide by zero, so that it has to stay under its guard."""
+    return any(
+        (atom.kind in (Kind.DIV, Kind.REM) and not atom.operands[1].surely_at_least(1))
+        or any(map(may_trap, atom.operands))
+        for atom in expr.atoms()
+        if isinstance(atom, Application)
+    )
+
+
+def dynamic(name: str) -> SymbolicScalar:
+    """A named dynamic axis, for use in annotations and in the kernel's body."""
+    return SymbolicScalar(_symbol(str(name), is_axis=True))
+
+
+def minimum(a: Integer, b: Integer) -> SymbolicScalar:
+    """The smaller of two scalars."""
+    return SymbolicScalar(index_expr.minimum(*(to_expr(value, "an operand of min") for value in (a, b))))
+
+
+def maximum(a: Integer, b: Integer) -> SymbolicScalar:
+    """The larger of two scalars."""
+    return SymbolicScalar(index_expr.maximum(*(to_expr(value, "an operand of max") for value in (a, b))))
+
+
+def ceildiv(a: Integer, b: Integer) -> SymbolicScalar:
+    """The quotient of two scalars, rounded up."""
+    dividend, divisor = to_expr(a, "the dividend"), _nonzero(to_expr(b, "the divisor"))
+    if dividend.constant is not None and divisor.constant:
+        return SymbolicScalar(-(-dividend.constant // divisor.constant))
+    return SymbolicScalar(index_expr.ceil_divide(dividend, divisor))

@@ -1,0 +1,259 @@
+"""Where a tensor's cells are: in an IR value until something writes the tensor, and from then on in a buffer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
+
+from pypto.dialects import annotations, pypto
+from pypto.errors import CompileError, SourceLocation
+from pypto.frontend.diagnostics import show
+from pypto.frontend.dtypes import DTYPES, DataType, element_for
+from pypto.frontend.trace import Extents, Scope, current
+from pypto.lowering.index_expr import Expr, Index, clamp, minimum
+
+_ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=]")
+
+
+def room(extent: Expr, offset: Expr, size: Expr) -> Expr:
+    """How much of a window of `size` at `offset` lies before the end of an axis."""
+    if offset == 0:
+        return extent if extent == size else minimum(extent, size)
+    return clamp(extent - offset, 0, size)
+
+
+class Storage:
+    """The cells that exist form a leading box of `shape`, and the `valid` ones a leading box of those."""
+
+    def __init__(self, shape: Sequence[Index], dtype: DataType, name: str = ""):
+        self.trace = trace = current()
+        self.shape: Extents = tuple(map(Expr.of, shape))
+        self.valid = self.shape
+        self.dtype, self.element = dtype, element_for(dtype)
+        self.scope, self.location, self._name = trace.scope, trace.location, name
+        self.key = trace.scope.key_at(trace.location)
+        trace.storages[self.key] = self
+
+        self.value: SSAValue | None = None
+        self.buffer: SSAValue | None = None
+        self.make_buffer: Callable[[], SSAValue] | None = None
+        """Gives the buffer of a tensor that has contents, but should cost nothing unless it is used."""
+        self.ends_with_source = False
+        """Whether cells are missing only where a window overhangs a buffer, so that no view can bring them back."""
+
+        self.root = self
+        self.aliases: list[Storage] = []
+        self.twins: list[Storage] = []
+        """Tensors that in Python may be this very object, but that a run-time loop or branch has copied."""
+        self.is_parameter = self.was_written = False
+        self.last_used_in: Scope | None = None
+        self._outdated_by: SourceLocation | None = None
+        self._rereads: list[tuple[Scope, pypto.SliceOp]] = []
+
+    @staticmethod
+    def of(value: SSAValue, shape: Sequence[Index]) -> Storage:
+        storage = Storage(shape, DTYPES[pypto.element_type(value)])
+        storage.value, storage.valid = value, storage.trace.builder.extents(value)
+        return storage
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def name(self) -> str:
+        if not self._name and (assignment := _ASSIGNED_NAME.match(self.location.source_line())):
+            self._name = assignment[1]
+        return self._name
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it was declared and has not been touched since."""
+        return self.value is None and self.buffer is None and self.make_buffer is None
+
+    @property
+    def in_memory(self) -> bool:
+        return self.value is None
+
+    def __str__(self) -> str:
+        return f"{show(self.shape)} {self.dtype}"
+
+    def axis_name(self, axis: int) -> str:
+        return f"axis {axis} of " + (repr(self.name) if self.name else f"the {self} tensor")
+
+    def use(self) -> None:
+        trace = current()
+        trace.require_visible(self.scope, "tensor")
+        self.root.last_used_in = self.last_used_in = trace.scope
+        if self._outdated_by is not None:
+            raise CompileError(
+                f"this tensor may be the one that was written at {self._outdated_by}, depending on a run-time "
+                "branch or loop\nWrite through one name only, or take a copy with pypto.clone."
+            )
+
+    # Reading
+
+    def cells(self) -> SSAValue:
+        """All the cells that exist, valid or not."""
+        builder = self.trace.builder
+        if self.value is None:
+            return builder.view(self.memory(), None, self.shape)
+        if self.trace.scope.loop_depth == self.scope.loop_depth:
+            return self.value
+        # A write further down this loop would reach here in the next iteration, so leave a place to redirect.
+        zeros = builder.index_list([0] * self.rank)
+        reread = builder.emit(pypto.SliceOp(self.value, zeros, builder.sizes(builder.extents(self.value))))
+        self._rereads.append((self.trace.open_child(self.scope), reread))
+        self.trace.rereads.append(reread)
+        return reread.result
+
+    def existing(self) -> Extents:
+        return self.shape if self.value is None else self.trace.builder.extents(self.value)
+
+    def read(self, extents: Sequence[Expr] | None = None, offsets: Sequence[Expr] | None = None) -> SSAValue:
+        """A box of the cells that exist, by default the valid ones."""
+        extents = self.valid if extents is None else extents
+        if self.value is None:
+            return self.trace.builder.view(self.memory(), offsets, extents)
+        return self.trace.builder.slice(self.cells(), offsets or [0] * self.rank, extents)
+
+    def read_later(self, extents: Extents) -> Callable[[], SSAValue]:
+        """Put off reading at the current place until it is known to be needed."""
+        builder = self.trace.builder
+        if self.value is not None:
+            cells = self.cells()
+            return lambda: builder.slice(cells, [0] * len(extents), extents)
+        buffer, make_buffer = self.buffer, self.make_buffer
+        if make_buffer is None:
+            buffer = self.memory()
+        return lambda: builder.view(buffer or make_buffer(), None, extents)  # type: ignore[misc]
+
+    def spilled(self) -> Storage:
+        """The same contents in memory, where every cell of the shape exists. Those it lacked are poison."""
+        if self.in_memory:
+            return self
+        copy = Storage(self.shape, self.dtype, self.name)
+        copy.location, copy.valid = self.location, self.valid
+        self.trace.builder.assemble(self.cells(), copy.memory())
+        return copy
+
+    # Buffers
+
+    def memory(self) -> SSAValue:
+        """The tensor's buffer. One that is made now goes in front of the loops and branches entered since."""
+        if self.buffer is None:
+            if self.root is not self:
+                self.root.memory()
+            elif self.make_buffer is not None:
+                self.buffer = self.make_buffer()
+            else:
+                self._move_to_memory()
+            for alias in self.aliases:
+                if self.trace.scope.sees(alias.scope):
+                    alias._move_to_memory()
+        if self.buffer is None:
+            self._move_to_memory()
+        assert self.buffer is not None
+        return self.buffer
+
+    def _move_to_memory(self) -> None:
+        trace, builder = self.trace, self.trace.builder
+        location = trace.location
+        trace.move_to(self.location)
+        with trace.back_in(self.scope):
+            if self.root is not self:
+                buffer = builder.value(pypto.AliasOp(self.root.memory(), builder.sizes(self.shape), self.element))
+            else:
+                buffer = builder.alloc(self.shape, self.element, self.name)
+                if self.value is not None:
+                    builder.assemble(self.value, buffer)
+        for scope, reread in self._rereads:
+            if trace.scope.sees(scope):
+                with builder.at(InsertPoint.before(reread)):
+                    fresh = builder.view(buffer, None, builder.extents(reread.result))
+                reread.operands[len(reread.sizes)] = fresh
+        trace.move_to(location)
+        self.buffer, self.value, self._rereads = buffer, None, []
+
+    def alias(self, shape: Sequence[Index], dtype: DataType | None = None) -> Storage:
+        """All of the tensor's bytes under another shape."""
+        alias = Storage(shape, dtype or self.dtype, self.name)
+        alias.join_family(self)
+        alias.memory()
+        return alias
+
+    def join_family(self, other: Storage) -> None:
+        self.root = other.root
+        self.root.aliases.append(self)
+
+    # Writing
+
+    def writable(self) -> SSAValue:
+        buffer, root = self.memory(), self.root
+        root.note_write()
+        for scope in self.trace.scope.outwards():
+            scope.loads.clear()
+        return buffer
+
+    def note_write(self) -> None:
+        self.was_written = True
+        for twin in self.twins:
+            if twin.is_parameter:
+                raise CompileError(
+                    f"whether this writes the parameter {twin.name!r} depends on a run-time branch or loop\n"
+                    "Write to the parameter by its own name, inside the branch."
+                )
+            twin._outdated_by = self.trace.location
+
+    def write(self, source: Storage, offsets: Sequence[Expr], accumulate: bool = False) -> None:
+        """Copy in the valid cells of `source`, as far as they fit."""
+        extents = list(map(room, self.shape, offsets, source.valid))
+        self.check_offsets(offsets, extents)
+        value = source.read(extents)
+        self.trace.builder.assemble(value, self.writable(), offsets, accumulate=accumulate)
+        if not accumulate:
+            self._serialise_loops(offsets)
+
+    def check_offsets(self, offsets: Sequence[Expr], extents: Sequence[Expr]) -> None:
+        for axis, offset in enumerate(offsets):
+            if not offset.surely_at_least(0):
+                size = extents[axis] * minimum(1, *extents[:axis], *extents[axis + 1 :])
+                self.trace.check_range(offset, size, self.shape[axis], self.axis_name(axis))
+
+    def _serialise_loops(self, offsets: Sequence[Expr]) -> None:
+        """`parallel=True` is only a hint where each iteration plainly writes the same cells."""
+        homes = [self.trace.homes.get(variable) for offset in offsets for variable in offset.variables()]
+        varies_at = max((home.depth for home in [*homes, self.root.scope] if home), default=0)
+        for scope in self.trace.scope.outwards():
+            if scope.depth > varies_at:
+                scope.op.attributes.pop(annotations.INDEPENDENT, None)
+
+    def become(self, source: Storage) -> None:
+        """Take on the value of `source`. Only a tensor of the current scope that has no alias can."""
+        self.value, self.buffer, self.make_buffer, self._rereads = source.cells(), None, None, []
+        self.shape, self.valid, self.ends_with_source = source.shape, source.valid, source.ends_with_source
+        self.dtype, self.element = source.dtype, source.element
+        self.note_write()
+        self.trace.scope.loads.clear()
+
+    def set_valid(self, valid: Extents) -> None:
+        if valid != self.valid and self.scope is not self.trace.scope:
+            self.trace.scope.valid_before.setdefault(self, self.valid)
+        self.valid = valid
+
+    # Scalars
+
+    def load(self, offsets: Sequence[Expr]) -> Expr:
+        trace, key = self.trace, (self, *offsets)
+        if key not in trace.scope.loads:
+            loaded = trace.builder.value(pypto.LoadOp(self.spilled().memory(), trace.builder.index_list(offsets)))
+            trace.scope.loads[key] = trace.adopt(trace.builder.indices.expr(loaded))
+        return trace.scope.loads[key]
+
+    def store(self, scalar: Expr, offsets: Sequence[Expr]) -> None:
+        builder = self.trace.builder
+        builder.emit(pypto.StoreOp(builder.index(scalar), self.writable(), builder.index_list(offsets)))
+        self._serialise_loops(offsets)

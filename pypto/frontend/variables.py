@@ -1,0 +1,129 @@
+"""The Python variables that a run-time loop or branch can change: local names, and the items of local containers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+from types import CellType, FunctionType, ModuleType
+from typing import Any, NoReturn
+
+from pypto.errors import CompileError
+from pypto.frontend.scalar import SymbolicScalar
+from pypto.frontend.tensor import Tensor
+from pypto.frontend.trace import Scope
+
+_NESTING = 3
+"""How many containers deep a change is noticed."""
+
+UNBOUND: Any = object()
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """What a variable holds when its value depends on the path taken and cannot be merged. Any use is an error."""
+
+    reason: str
+
+    def _refuse(self, *args: object) -> NoReturn:
+        raise CompileError(self.reason)
+
+    __bool__ = __index__ = __float__ = __iter__ = __getitem__ = __call__ = __neg__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __repr__ = _refuse
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place that holds a value: a closure cell, or a key of a list or dict."""
+
+    identity: int
+    key: Hashable
+    owner: Any = field(compare=False)
+    label: str = field(compare=False)
+
+
+class Variables:
+    """The rewritten source names its variables in a lambda, whose closure makes them readable and writable."""
+
+    def __init__(
+        self,
+        mention: Callable[[], object],
+        external: Collection[int],
+        unknown: dict[Slot, Unknown],
+        overwritten: Collection[str] = (),
+    ):
+        self._unknown, self._overwritten, self._external = unknown, overwritten, external
+        cells = zip(mention.__code__.co_freevars, mention.__closure__ or (), strict=True)
+        self._names = [Slot(id(cell), None, cell, name) for name, cell in cells if id(cell) not in external]
+        self._containers: dict[int, tuple[Any, str]] = {}
+        for slot in self._names:
+            self._watch(self._get(slot), slot.label, _NESTING)
+        self._lengths = [(c, len(c), label) for c, label in self._containers.values() if isinstance(c, list | set)]
+
+    def _watch(self, value: Any, label: str, depth: int) -> None:
+        if isinstance(value, _OPAQUE) or id(value) in self._external or not depth:
+            return
+        if not isinstance(value, list | tuple | dict | set):
+            value, label = getattr(value, "__dict__", None), label + "."
+        if isinstance(value, list | tuple | dict | set) and id(value) not in self._containers:
+            if not isinstance(value, tuple):
+                self._containers[id(value)] = value, label
+            for key, item in _items(value):
+                if not isinstance(item, _OPAQUE):
+                    self._watch(item, _item_label(label, key), depth - 1)
+
+    def _get(self, slot: Slot) -> Any:
+        try:
+            return slot.owner.cell_contents
+        except ValueError:
+            return self._unknown.get(slot, UNBOUND)
+
+    def read(self) -> dict[Slot, Any]:
+        values = {slot: self._get(slot) for slot in self._names}
+        for identity, (container, label) in self._containers.items():
+            for key, item in _items(container):
+                values[Slot(identity, key, container, _item_label(label, key))] = item
+        return values
+
+    def write(self, slot: Slot, value: Any) -> None:
+        if not isinstance(slot.owner, CellType):
+            if value is UNBOUND:
+                slot.owner.pop(slot.key, None)
+            else:
+                slot.owner[slot.key] = value
+            return
+        self._unknown.pop(slot, None)
+        if isinstance(value, Unknown):
+            # An empty cell makes Python itself notice every read, `is None` included.
+            self._unknown[slot] = value
+        if value is UNBOUND or isinstance(value, Unknown):
+            del slot.owner.cell_contents
+        else:
+            slot.owner.cell_contents = value
+
+    def may_survive(self, slot: Slot) -> bool:
+        """Whether the value that `slot` has when an iteration starts can matter."""
+        return not (isinstance(slot.owner, CellType) and slot.label in self._overwritten)
+
+    def require_same_lengths(self, scope: Scope) -> None:
+        for container, length, label in self._lengths:
+            if len(container) != length:
+                raise CompileError(
+                    f"the length of {label!r} changes inside {scope}, but a Python container cannot change at "
+                    "run time\nAssemble the parts into a tensor, or unroll the loop with `range`.",
+                    scope.location,
+                )
+
+
+_OPAQUE = (Tensor, SymbolicScalar, int, float, str, type(None), Enum, Unknown, type, ModuleType, FunctionType)
+
+
+def _items(container: Any) -> Iterator[tuple[Any, Any]]:
+    if isinstance(container, set):
+        return iter(())
+    return iter(container.items()) if isinstance(container, dict) else enumerate(container)
+
+
+def _item_label(label: str, key: object) -> str:
+    return f"{label}{key}" if label.endswith(".") else f"{label}[{key!r}]"
