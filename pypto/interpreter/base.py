@@ -56,14 +56,16 @@ class PreparedInterpreter(Interpreter):
             self.register_implementations(group)
         self.frame: _Frame = []
         self._slots: dict[SSAValue, int] = {}
-        self._blank_frames: dict[Region, _Frame] = {}
+        self._functions: dict[Region, tuple[_Frame, BlockRunner]] = {}
         self._block_runners: dict[Block, BlockRunner] = {}
 
     def run_function(self, body: Region, args: Sequence[Any]) -> PythonValues:
-        blank = self._blank_frames.get(body) or self._lay_out_frame(body)
+        if body not in self._functions:
+            self._functions[body] = self._lay_out_frame(body), self.region_runner(body)
+        blank, run = self._functions[body]
         caller, self.frame = self.frame, blank.copy()
         try:
-            return self.region_runner(body)(*args)
+            return run(*args)
         finally:
             self.frame = caller
 
@@ -98,7 +100,6 @@ class PreparedInterpreter(Interpreter):
             for region in op.regions:
                 for block in region.blocks:
                     add(block.args)
-        self._blank_frames[body] = frame
         return frame
 
     def _prepare_op(self, op: Operation) -> Runner:

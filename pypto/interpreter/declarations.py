@@ -12,9 +12,10 @@ from pypto.dialects import pto
 from pypto.errors import CapacityError, CompileError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.core import Chip, ChipFunctions
+from pypto.interpreter.layouts import Layout
 from pypto.interpreter.ordering import describe
 from pypto.interpreter.poison import Poison
-from pypto.interpreter.tiles import Layout, Tile, TileHandle, describe_tile
+from pypto.interpreter.tiles import Tile, TileHandle, describe_tile
 
 
 def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int]:

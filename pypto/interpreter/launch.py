@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
 from pypto.dialects import pto, pypto
-from pypto.errors import ArgumentValueError, PyptoError
+from pypto.errors import ArgumentValueError, CompileError, PyptoError
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
 from pypto.interpreter.control_flow import ControlFlowFunctions
 from pypto.interpreter.core import Chip, Core, Group, Launch
@@ -52,6 +52,8 @@ class Kernel:
             self.kinds = [CUBE, VECTOR] if splits and not any(splits) and not tells_apart else [CUBE, VECTOR, VECTOR]
         else:
             self.kinds = [next(iter(kinds), None)]
+        self.waits = any(isinstance(op, pto.Semaphore | pto.QueueOp | pto.SyncAllOp) for op in ops)
+        """Whether a core may have to wait for another."""
         self.uses_cube = CUBE in self.kinds or any(isinstance(op, pto.Instruction) and op.core() is CUBE for op in ops)
         self.functions = [next(f for f in functions if pto.kernel_kind_of(f) in (None, kind)) for kind in self.kinds]
         self.memories: dict[Storage, OnChipMemory] = {}
@@ -77,6 +79,8 @@ class LaunchFunctions(ControlFlowFunctions):
     def prepare_launch(self, interpreter: PreparedInterpreter, op: pypto.LaunchOp) -> Runner:
         function = interpreter.get_op_for_symbol(op.callee)
         assert isinstance(function, func.FuncOp)
+        if function.is_declaration:
+            raise CompileError(f"{op.callee} is only declared, so it cannot be launched")
         kernel = self._kernels.get(function) or self._kernels.setdefault(function, Kernel([function]))
         return lambda blocks, *args: self.launch(kernel, blocks, args)
 
@@ -92,7 +96,11 @@ class LaunchFunctions(ControlFlowFunctions):
         frame, chip.launch = chip.interpreter.frame, Launch(cores, width)
         traffic = chip.launch.traffic
         try:
-            chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
+            if kernel.waits:
+                chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
+            else:
+                for core in cores:
+                    self._run_core(kernel, core, args)
         except PyptoError:
             # A race may be what made a later access go wrong.
             traffic.check_races()
@@ -116,7 +124,8 @@ class LaunchFunctions(ControlFlowFunctions):
         core.start(memory, chip.target.arch)
         chip.core = core
         try:
-            chip.interpreter.call_op(kernel.functions[core.member], tuple(args))
+            chip.interpreter.run_function(kernel.functions[core.member].body, args)
             core.ordering.finish()
         finally:
+            memory.end_run()
             self._idle_storage.append(storage)

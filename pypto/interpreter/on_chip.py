@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
+from pypto.interpreter.buffer import Array
 from pypto.interpreter.extents import Extent, shared_range
+from pypto.interpreter.layouts import Layout
 from pypto.interpreter.ordering import SCALAR, tick
 from pypto.interpreter.poison import SCRATCH, UNWRITTEN, Origins, PoisonIds, ids_from_shadow, shadow_from_ids
-from pypto.interpreter.tiles import Layout, Tile, TileHandle
+from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.target import Target
 
 Access = tuple[int, int, Operation | None, tuple[Any, ...]]
@@ -43,7 +45,7 @@ class Storage:
 class Footprint:
     """A set of bytes that some instruction touches, linked to every other that it overlaps."""
 
-    __slots__ = ("clean_in", "extent", "neighbours", "reads", "space", "write")
+    __slots__ = ("clean_in", "extent", "held", "neighbours", "reads", "space", "write")
 
     def __init__(self, space: str, extent: Extent):
         self.space, self.extent = space, extent
@@ -51,6 +53,8 @@ class Footprint:
         self.write: Access = (0, SCALAR, None, ())
         self.reads: dict[int, Access] = {}
         """Each pipe's last read since the last write."""
+        self.held: tuple[Tile, Array] | None = None
+        """Values that belong in these bytes, and have not been laid out there."""
         self.clean_in = 0
         """The run in which these bytes are known to hold no poison."""
 
@@ -73,6 +77,7 @@ class OnChipMemory:
         self.crowded = False
         """Run-time shapes have made so many footprints overlap that starting afresh is quicker."""
         self.run = 0
+        self.frames: dict[tuple[Any, ...], object] = {}
         self.mask_poison: dict[int, PoisonIds] = {}
         """By address, the poison of each bit of a comparison's result."""
         self._tiles: dict[tuple[Layout, int, tuple[int, int]], Tile] = {}
@@ -86,6 +91,11 @@ class OnChipMemory:
         self.mask_poison.clear()
         self._unpainted.clear()
         self._painted_spaces.clear()
+
+    def end_run(self) -> None:
+        for space, footprints in self._footprints.items():
+            for footprint in footprints.values() if space != "vec" else ():
+                footprint.held = None
 
     def tile(self, layout: Layout, address: int, shape: tuple[int, int]) -> Tile:
         key = layout, address, shape

@@ -16,7 +16,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, f32, f64
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, UnrealizedConversionCastOp, f32, f64
 from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
 from xdsl.ir import Attribute, Operation
 
@@ -233,6 +233,13 @@ class ArithFunctions(InterpreterFunctions):
     prepare_trunci = prepares(arith.TruncIOp)(_prepare_integer_cast)
     prepare_extsi = prepares(arith.ExtSIOp)(_prepare_integer_cast)
     prepare_extui = prepares(arith.ExtUIOp)(_prepare_integer_cast)
+
+    @prepares(UnrealizedConversionCastOp)
+    def prepare_change_of_sign(self, interpreter: Interpreter, op: Operation) -> Runner:
+        types = [value.type for value in (*op.operands, *op.results)]
+        if len(op.operands) != 1 or len(types) != 2 or not all(isinstance(t, IntegerType | IndexType) for t in types):
+            raise CompileError(f"{op.name} can only turn one integer into another")
+        return fitter(types[1])
 
     def _prepare_float_cast(self, interpreter: Interpreter, op: Operation) -> Runner:
         return fitter(op.results[0].type)

@@ -46,7 +46,7 @@ _DEVICE_FUNCTIONS = (
 _thread_pools = cache(ThreadpoolController)
 
 
-def _entries(module: ModuleOp) -> list[func.FuncOp]:
+def entries_of(module: ModuleOp) -> list[func.FuncOp]:
     """The host function; or else the device function to launch, or a cube and a vector function to launch together."""
     functions = [op for op in module.walk() if isinstance(op, func.FuncOp) and not op.is_declaration]
     called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
@@ -68,14 +68,14 @@ def _entries(module: ModuleOp) -> list[func.FuncOp]:
 
 def entry_of(module: ModuleOp) -> func.FuncOp:
     """The function whose parameters a run takes arguments for."""
-    return _entries(module)[0]
+    return entries_of(module)[0]
 
 
 class Simulator:
     """Runs one module any number of times. The module must not change meanwhile, as work on it is kept."""
 
     def __init__(self, module: ModuleOp):
-        entries = _entries(module)
+        entries = entries_of(module)
         self._function = entries[0]
         self._kernel = None if HOST in self._function.attributes else Kernel(entries)
         self._chip = chip = Chip(target_of(module), has_host=self._kernel is None)

@@ -14,12 +14,11 @@ from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.core import ChipFunctions
 from pypto.interpreter.ordering import PIPES, Flag, describe, describe_flag, missing_sync
 
-_SETTERS = (pto.SetFlagOp, pto.SetFlagDynOp, pto.RecordEventOp)
-
 
 @register_impls
 class SyncFunctions(ChipFunctions):
-    def _prepare_flag(self, interpreter: Interpreter, op: pto.Flag | pto.RoleFlag | pto.DynamicFlag) -> Runner:
+    @prepares(pto.PipePair)
+    def prepare_flag(self, interpreter: Interpreter, op: pto.Flag | pto.DynamicFlag) -> Runner:
         chip, pipes = self.chip, (PIPES.index(op.src_pipe.data), PIPES.index(op.dst_pipe.data))
 
         def flag_of(event: int) -> Flag:
@@ -42,7 +41,7 @@ class SyncFunctions(ChipFunctions):
             chip.core.ordering.wait_flag(flag, op)
             chip.core.timeline.wait_flag(flag)
 
-        run = set_flag if isinstance(op, _SETTERS) else wait_flag
+        run = set_flag if isinstance(op, pto.SetFlagOp | pto.SetFlagDynOp) else wait_flag
         return (lambda event: run(flag_of(event))) if isinstance(op, pto.DynamicFlag) else run
 
     def _report_overtaking(self, op: Operation, flag: Flag, wait: Operation) -> None:
@@ -60,10 +59,8 @@ class SyncFunctions(ChipFunctions):
         self.chip.warned.add(op)
         warnings.warn(str(error), PyptoWarning, stacklevel=1)
 
-    prepare_flag = prepares(pto.PipePair)(_prepare_flag)
-    prepare_role_flag = prepares(pto.RoleFlag)(_prepare_flag)
-
-    def _prepare_barrier(self, interpreter: Interpreter, op: pto.BarrierOp | pto.BarrierSyncOp) -> Runner:
+    @prepares(pto.BarrierOp)
+    def prepare_barrier(self, interpreter: Interpreter, op: pto.BarrierOp) -> Runner:
         chip = self.chip
         if op.pipe.data is pto.Pipe.ALL:
             return lambda: chip.core.drain()
@@ -74,13 +71,6 @@ class SyncFunctions(ChipFunctions):
             chip.core.timeline.barrier(pipe)
 
         return run
-
-    prepare_barrier = prepares(pto.BarrierOp)(_prepare_barrier)
-    prepare_role_barrier = prepares(pto.BarrierSyncOp)(_prepare_barrier)
-
-    @prepares(pto.TSyncOp)
-    def prepare_sync(self, interpreter: Interpreter, op: pto.TSyncOp) -> Runner:
-        return lambda *events: self.chip.core.drain()
 
     @prepares(pto.BufferToken)
     def prepare_token(self, interpreter: Interpreter, op: pto.BufferToken) -> Runner:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from itertools import product
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,94 +12,13 @@ from xdsl.ir import OpResult
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME, location_of
-from pypto.dialects.elements import numpy_dtype
 from pypto.errors import OutOfBoundsError
 from pypto.interpreter.buffer import Array
-from pypto.interpreter.extents import Pattern, strided
+from pypto.interpreter.layouts import Axis, Layout, geometry
 from pypto.interpreter.poison import shadow_dtype
 
 if TYPE_CHECKING:
     from pypto.interpreter.on_chip import Footprint, OnChipMemory
-
-
-class Axis(NamedTuple):
-    """How the rows, or the columns, of a tile lie in memory. Without boxes, a box is one element."""
-
-    size: int
-    box: int
-    box_stride: int
-    stride: int
-    """Bytes between neighbours within a box."""
-    phase: int = 0
-    """Where in its box the first element lies."""
-
-    def offset(self, index: int) -> int:
-        boxes, within = divmod(self.phase + index, self.box)
-        return boxes * self.box_stride + (within - self.phase) * self.stride
-
-    def cut(self, start: int, size: int) -> Axis:
-        return self._replace(size=size, phase=(self.phase + start) % self.box)
-
-    def spans(self, count: int) -> Iterator[tuple[slice, tuple[int, int]]]:
-        """The first `count` elements, as a part of a box, whole boxes and a part of a box, each with its shape."""
-        head = min(-self.phase % self.box, count)
-        tail = count - (count - head) % self.box
-        for start, stop in ((0, head), (head, tail), (tail, count)):
-            if length := stop - start:
-                yield slice(start, stop), (math.ceil(length / self.box), min(length, self.box))
-
-
-class Layout(NamedTuple):
-    space: str
-    dtype: np.dtype[Any]
-    rows: Axis
-    cols: Axis
-
-    @staticmethod
-    def of(type: pto.TileBufType) -> Layout:
-        dtype = numpy_dtype(type.element_type)
-        height, width = type.box or (1, 1)
-        size, box_size = dtype.itemsize, height * width * dtype.itemsize
-        if type.blayout == pto.Order.ROW_MAJOR:
-            between = box_size * math.ceil(type.cols / width), box_size
-        else:
-            between = box_size, box_size * math.ceil(type.rows / height)
-        within = (size, height * size) if type.slayout == pto.Order.COL_MAJOR else (width * size, size)
-        rows, cols = Axis(type.rows, height, between[0], within[0]), Axis(type.cols, width, between[1], within[1])
-        return Layout(type.space.value, dtype, rows, cols)
-
-    def offset(self, row: int, col: int) -> int:
-        return self.rows.offset(row) + self.cols.offset(col)
-
-    @property
-    def is_row_contiguous(self) -> bool:
-        """Whether it is rows, rather than columns, whose elements follow one another."""
-        down, across = (axis.stride if axis.box > 1 else axis.box_stride for axis in (self.rows, self.cols))
-        return across < down or (across == down and self.cols.size > 1)
-
-    @property
-    def strides(self) -> tuple[int, int, int, int]:
-        return self.rows.box_stride, self.rows.stride, self.cols.box_stride, self.cols.stride
-
-
-class _Piece(NamedTuple):
-    """A part of a valid region that is one strided array, of boxes by rows by boxes by columns."""
-
-    cells: tuple[slice, slice]
-    shape: tuple[int, ...]
-    offset: int
-
-
-@lru_cache(maxsize=4096)
-def _geometry(layout: Layout, rows: int, cols: int) -> tuple[list[_Piece], Pattern | None]:
-    pieces = [
-        _Piece((down, across), tall + wide, layout.offset(down.start, across.start))
-        for (down, tall), (across, wide) in product(layout.rows.spans(rows), layout.cols.spans(cols))
-    ]
-    patterns = [strided(piece.shape, layout.strides, layout.dtype.itemsize) for piece in pieces]
-    if len(pieces) <= 1:
-        return pieces, next(iter(patterns), None)
-    return pieces, Pattern.union([(piece.offset, pattern) for piece, pattern in zip(pieces, patterns, strict=True)])
 
 
 class Grid:
@@ -113,7 +29,7 @@ class Grid:
         self._shape, self._dtype = tile.shape, dtype
         self._parts = [
             (piece.cells, np.ndarray(piece.shape, dtype, memory, tile.address + piece.offset, layout.strides))
-            for piece in _geometry(layout, *tile.shape)[0]
+            for piece in geometry(layout, *tile.shape)[0]
         ]
         self.array: Array | None = None
         """The region itself, unless it lies in boxes."""
@@ -143,6 +59,52 @@ class Grid:
             part[...] = values[cells].reshape(part.shape)
 
 
+class HeldGrid(Grid):
+    """A region of the cube's memories. Its values are held as a plain array, and laid out in boxes only when needed.
+
+    That is when anything else reads or partly overwrites their bytes, so nothing can tell the difference.
+    """
+
+    def __init__(self, tile: Tile, memory: NDArray[np.uint8], dtype: np.dtype[Any]):
+        super().__init__(tile, memory, dtype)
+        self._tile = tile
+
+    def read(self) -> Array:
+        tile, (rows, cols) = self._tile, self._shape
+        for other in tile.footprint.neighbours:
+            if other.held is not None:
+                holder, values = other.held
+                if holder is tile:
+                    return values
+                row, col = tile.corners.get(holder.frame, holder.shape)
+                if row + rows <= holder.shape[0] and col + cols <= holder.shape[1]:
+                    return values[row : row + rows, col : col + cols]
+                _lay_out(other)
+        return super().read()
+
+    def write(self, values: Any) -> None:
+        # What is held is read-only, so a part of it can be held again without a copy.
+        is_array = isinstance(values, np.ndarray) and values.shape == self._shape and values.dtype == self._dtype
+        if not is_array:
+            values = np.full(self._shape, values, self._dtype)
+        elif values.base is not None and values.flags.writeable:
+            values = values.copy("K")
+        values.flags.writeable = False
+        footprint = self._tile.footprint
+        for other in footprint.neighbours:
+            if other.held is not None and other is not footprint:
+                if not footprint.contains(other):
+                    _lay_out(other)
+                other.held = None
+        footprint.held = self._tile, values
+
+
+def _lay_out(footprint: Footprint) -> None:
+    assert footprint.held is not None
+    (tile, values), footprint.held = footprint.held, None
+    Grid.write(tile.values, values)
+
+
 class Tile:
     """A layout at an address, with one valid region. It never changes, and its memory makes each only once."""
 
@@ -151,9 +113,14 @@ class Tile:
         self.dtype = layout.dtype
         self.size_bytes = shape[0] * shape[1] * layout.dtype.itemsize
         self.static_shape = layout.rows.size, layout.cols.size
-        self.values = Grid(self, memory.storage.bytes(layout.space), layout.dtype)
-        self.pattern = _geometry(layout, *shape)[1]
+        self.pattern = geometry(layout, *shape)[1]
         """None if the valid region is empty."""
+        grid = Grid if layout.space == pto.Space.VEC or self.pattern is None else HeldGrid
+        self.values = grid(self, memory.storage.bytes(layout.space), layout.dtype)
+        self.frame = memory.frames.setdefault((address, layout.dtype, layout.rows[1:], layout.cols[1:]), object())
+        """Shared by the tiles that put every (row, column) at the same place."""
+        self.corners = {self.frame: (0, 0)}
+        """Its first element's row and column in its own frame, and in those of the tiles that it was cut from."""
 
     @cached_property
     def footprint(self) -> Footprint:
@@ -195,7 +162,9 @@ class Tile:
                 f"a tile of {layout.rows.size}x{layout.cols.size}"
             )
         cut = Layout(layout.space, layout.dtype, layout.rows.cut(row, rows), layout.cols.cut(col, cols))
-        return self.memory.tile(cut, self.address + layout.offset(row, col), shape)
+        part = self.memory.tile(cut, self.address + layout.offset(row, col), shape)
+        part.corners |= {frame: (top + row, left + col) for frame, (top, left) in self.corners.items()}
+        return part
 
 
 class TileHandle:

@@ -10,7 +10,7 @@ import numpy as np
 from pypto.dialects import pto
 from pypto.errors import CompileError
 from pypto.interpreter.buffer import Array
-from pypto.interpreter.conversion import convert, is_integer, is_narrow_float, narrow, widen
+from pypto.interpreter.conversion import convert, is_integer, is_narrow_float, widen
 from pypto.interpreter.semantics.effect import (
     Effect,
     Scalar,
@@ -66,12 +66,12 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 
 def _function(op: pto.Instruction, prefix: str, dtype: np.dtype[Any]) -> Callable[..., Array]:
-    """Narrow floats compute in f32, and are rounded once."""
+    """Narrow floats compute in f32, and are rounded once, when the result is written."""
     name = mnemonic(op).removeprefix(prefix)
     function = _FUNCTIONS.get(name) or _FUNCTIONS[name.removesuffix("s").replace("sc", "c")]
     if not is_narrow_float(dtype):
         return function
-    return lambda *operands: narrow(function(*map(widen, operands)), dtype)
+    return lambda *operands: function(*map(widen, operands))
 
 
 @semantics(pto.Elementwise)
