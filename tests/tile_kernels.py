@@ -1,8 +1,12 @@
 """Writes small `pto` kernels as text, a line at a time, and simulates them."""
 
+import functools
+import re
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 from pypto.dialects.elements import element_of
 from pypto.driver.parsing import parse_module
@@ -101,6 +105,26 @@ class Kernel:
             self.add("pto.barrier <PIPE_ALL>")
         return outs[0] if outs else None
 
+    @contextmanager
+    def section(self, kind):
+        self.add(f"pto.section.{kind} {{")
+        yield
+        self.add("}")
+
+    def block_times(self, factor, query="get_block_idx"):
+        index = self.define(f"arith.index_cast {self.define(f'pto.{query}', 'i64')} : i64 to index", "index")
+        return self.define(f"arith.muli {index}, {self.constant(factor)} : index", "index")
+
+    def subset(self, tile, row, col, shape, valid=None):
+        type = tile_type(shape, tile.dtype, valid=valid)
+        corner = f"{self.constant(row)}, {self.constant(col)}"
+        part = self.define(f"pto.subview {tile}[{corner}] sizes {list(shape)} : {tile.type} -> {type}", type)
+        return part._replace(shape=valid or shape, dtype=tile.dtype)
+
+    def get(self, tile, offset):
+        type = str(element(tile.dtype))
+        return self.define(f"pto.tgetval ins({tile}, {self.constant(offset)} : {tile.type}, index) outs : {type}", type)
+
     def flag(self, source, destination, event=0):
         self.add(
             *(f"pto.{end}_flag[<PIPE_{source}>, <PIPE_{destination}>, <EVENT_ID{event}>]" for end in ("set", "wait"))
@@ -135,3 +159,21 @@ def numbers(shape, dtype="f", low=-9, high=9, seed=0):
     """Small whole numbers other than 0, on which arithmetic is exact."""
     values = np.random.default_rng([seed, *shape]).integers(low, high, shape)
     return np.where(values == 0, high, values).astype(dtype)
+
+
+def faulty(error, *patterns):
+    """Run a test twice: with `fault` it must raise `error`, with every pattern in its message, and without it pass."""
+
+    def decorate(test):
+        @functools.wraps(test)
+        def run(fault, **parameters):
+            if not fault:
+                return test(fault, **parameters)
+            with pytest.raises(error) as caught:
+                test(fault, **parameters)
+            for pattern in (r"^kernel.pto:\d+", *patterns):
+                assert re.search(pattern, str(caught.value)), f"{pattern!r} is not in:\n{caught.value}"
+
+        return pytest.mark.parametrize("fault", [False, True], ids=["sound", "faulty"])(run)
+
+    return decorate

@@ -97,11 +97,11 @@ class Core:
                     raise _race(other, earlier, footprint.extent, access, "reads")
         for footprint in writes:
             for other in footprint.neighbours:
-                if (earlier := other.write)[0] > clock[earlier[1]]:
-                    raise _race(other, earlier, footprint.extent, access, "writes")
                 for earlier in other.reads.values():
                     if earlier[0] > clock[earlier[1]]:
                         raise _race(other, earlier, footprint.extent, access, "writes")
+                if (earlier := other.write)[0] > clock[earlier[1]]:
+                    raise _race(other, earlier, footprint.extent, access, "writes")
         if self._last_scalar_write > clock[SCALAR]:
             self._check_scalar_writes(demand, access, clock[SCALAR])
         if pipe != SCALAR:

@@ -1,0 +1,254 @@
+"""Races and flags within a core, and races between the blocks of a launch: each with and without its fault."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tile_kernels import Kernel, faulty, numbers
+
+from pypto.errors import HazardError, PyptoWarning
+from pypto.interpreter.extents import overlapping_pairs, shared_range, strided, union_size
+
+SHAPE = (8, 16)
+
+
+def loaded(target="a2a3"):
+    """A kernel without automatic barriers, and a tile that MTE2 is loading."""
+    k = Kernel(target, synced=False)
+    return k, k.load(numbers(SHAPE), name="x")
+
+
+@faulty(HazardError, "bytes 0:512 of vec", r"tload at kernel.pto:\d+", "writes tile 'x'", "<PIPE_MTE2>, <PIPE_V>")
+def test_read_after_write(fault):
+    k, x = loaded()
+    k.flag("MTE2", "MTE3" if fault else "V")
+    k.op("tabs", [x], k.tile(SHAPE))
+    k.run()
+
+
+@faulty(HazardError, "tstore.* reads tile 'x'", "texpands.* writes tile 'other'", "<PIPE_MTE3>, <PIPE_V>")
+def test_write_after_read_under_another_name(fault):
+    k, x = loaded()
+    k.flag("MTE2", "MTE3")
+    k.store(x)
+    if not fault:
+        k.flag("MTE3", "V")
+    k.op("texpands", [k.constant(0.0, "f32")], k.tile((1, 8), at=480, name="other"))
+    k.run()
+
+
+@faulty(HazardError, "pto.barrier <PIPE_MTE2>")
+def test_write_after_write_on_one_pipe(fault):
+    k, _ = loaded()
+    if not fault:
+        k.add("pto.barrier <PIPE_MTE2>")
+    k.load(numbers(SHAPE), at=0)
+    k.run()
+
+
+@faulty(HazardError, "pto.barrier <PIPE_V>")
+@pytest.mark.parametrize("remedy", ["barrier", "round trip", "a5"])
+def test_dependent_vector_instructions(fault, remedy):
+    k, x = loaded("a5" if remedy == "a5" and not fault else "a2a3")
+    k.flag("MTE2", "V")
+    k.op("tabs", [x], x)
+    if remedy == "barrier":
+        k.add(f"pto.barrier <PIPE_{'MTE2' if fault else 'V'}>")
+    elif remedy == "round trip":
+        k.flag("V", "MTE3")
+        k.flag("MTE3", "MTE2" if fault else "V")
+    k.op("tabs", [x], x)
+    k.run()
+
+
+@faulty(HazardError, "<PIPE_MTE2>, <PIPE_V>")
+def test_a_flag_covers_only_what_precedes_its_set(fault):
+    k = Kernel(synced=False)
+    flag = "_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]"
+    k.add(f"pto.set{flag}" * fault)
+    x = k.load(numbers(SHAPE))
+    k.add(f"pto.set{flag}" * (not fault), f"pto.wait{flag}")
+    k.op("tabs", [x], x)
+    k.run()
+
+
+@faulty(HazardError, "bytes 32:64 of vec")
+def test_interleaved_parts_of_a_tile_race_only_where_they_meet(fault):
+    k = Kernel(synced=False)
+    whole = k.tile((8, 32))
+    left, right = k.subset(whole, 0, 0, SHAPE), k.subset(whole, 0, 8 if fault else 16, SHAPE)
+    k.op("tload", [k.window(k.argument(numbers(SHAPE)), SHAPE)], left)
+    k.op("texpands", [k.constant(0.0, "f32")], right)
+    k.run()
+
+
+@faulty(HazardError, "tgetval", "<PIPE_MTE2>, <PIPE_S>")
+def test_what_the_scalar_pipe_waits_for_and_reads_precedes_everything(fault):
+    k, x = loaded()
+    if not fault:
+        k.flag("MTE2", "S")
+    k.get(x, 3)
+    k.op("tabs", [x], x)
+    k.run()
+
+
+@faulty(HazardError, "bytes 12:16 of vec", "tsetval", "<PIPE_S>, <PIPE_V>")
+def test_a_scalar_write_needs_its_flag(fault):
+    k, x = loaded()
+    k.flag("MTE2", "S")
+    k.op("tsetval", [k.constant(3), k.constant(1.0, "f32")], x)
+    k.op("tabs", [k.subset(x, 1, 0, (1, 16))], k.tile((1, 16)))
+    k.add("pto.barrier <PIPE_V>")
+    if not fault:
+        k.flag("S", "V")
+    k.op("tabs", [x], x)
+    k.run()
+
+
+@faulty(HazardError, "of argument 'work'", "<PIPE_MTE3>, <PIPE_MTE2>")
+def test_store_then_load_through_gm(fault):
+    k, x = loaded()
+    work = k.argument(np.zeros((8, 32), "f"), "work")
+    k.flag("MTE2", "MTE3")
+    k.op("tstore", [x], k.window(work, SHAPE, (32, 1)))
+    k.op("tload", [k.window(work, SHAPE, (32, 1), (0, 16))], k.tile(SHAPE))
+    if not fault:
+        k.flag("MTE3", "MTE2")
+    k.op("tload", [k.window(work, SHAPE, (32, 1), (0, 8))], k.tile(SHAPE))
+    k.run()
+
+
+@faulty(HazardError, "bytes 60:64 of argument 'out'", "core 0", "core 1", "nothing orders two blocks")
+def test_neighbouring_windows_of_two_cores(fault):
+    k = Kernel()
+    x, out = k.load(numbers(SHAPE)), k.argument(np.zeros((8, 64), "f"), "out")
+    k.op("tstore", [x], k.window(out, SHAPE, (64, 1), (0, k.block_times(15 if fault else 16))))
+    k.run(block_dim=4)
+
+
+@faulty(HazardError, "atomically adds", "reads them")
+def test_atomic_adds_commute_but_not_with_a_load(fault):
+    k, out = Kernel(), np.zeros(SHAPE, "f")
+    x, window = k.load(numbers(SHAPE)), k.window(k.argument(out), SHAPE)
+    k.op("tstore", [x], window, "atomicType = #pto<atomic_type atomic_add>")
+    if fault:
+        k.op("tload", [window], x)
+    k.run(block_dim=3)
+    np.testing.assert_array_equal(out, 3 * numbers(SHAPE))
+
+
+@faulty(HazardError, "mscatter", "bytes 28:36")
+def test_scatters_of_two_cores(fault):
+    k = Kernel()
+    indices = k.load(np.int32([[0, 2, 4, 6, 8, 10, 12, 7 if fault else 14]]))
+    window = k.window(k.argument(np.zeros(32, "f")), (1, 16), offsets=(0, k.block_times(1)))
+    k.op("mscatter", [k.load(numbers((1, 8))), indices], window)
+    k.run(block_dim=2)
+
+
+@faulty(HazardError, "64-byte line", "core 0", "core 1")
+def test_scalar_stores_of_two_cores_into_one_line(fault):
+    k = Kernel()
+    out, value = k.argument(np.zeros(32, "f")), k.constant(1.0, "f32")
+    k.add(f"pto.store_scalar {value}, {out}[{k.block_times(15 if fault else 16)}] : {out.type}, f32")
+    k.run(block_dim=2)
+
+
+@faulty(HazardError, "nothing orders two blocks")
+def test_a_barrier_over_all_cores_orders_them(fault):
+    k, work = Kernel(), np.zeros((24, 16), "f")
+    x, pointer = k.load(numbers(SHAPE)), k.argument(work)
+    k.op("tstore", [x], k.window(pointer, SHAPE, offsets=(k.block_times(8), 0)))
+    k.add("" if fault else "pto.syncall")
+    k.op("tload", [k.window(pointer, (24, 16))], k.tile((24, 16)))
+    k.run(block_dim=3)
+
+
+def test_a_barrier_over_more_cores_than_the_chip_has():
+    k = Kernel()
+    k.add("pto.syncall")
+    with pytest.raises(HazardError, match=r"never ends.* 49 cores"):
+        k.run(block_dim=49)
+
+
+@pytest.mark.parametrize(
+    "ends,message",
+    [
+        ("wait", "never ends"),
+        ("set", "still set"),
+        ("set set wait wait", "second time"),
+        ("set wait wait", "never ends"),
+    ],
+)
+def test_unbalanced_flags(ends, message):
+    k = Kernel()
+    k.add(*(f"pto.{end}_flag[<PIPE_V>, <PIPE_MTE3>, <EVENT_ID3>]" for end in ends.split()))
+    with pytest.raises(HazardError, match=rf"(?s)(?=kernel.pto:\d+)(?=.*EVENT_ID3).*{message}"):
+        k.run()
+
+
+@pytest.mark.filterwarnings("error")
+@faulty(PyptoWarning, "second time", "<PIPE_V>, <PIPE_MTE2>")
+def test_a_set_that_can_overtake_a_wait(fault):
+    k = Kernel()
+    k.flag("MTE2", "V")
+    if not fault:
+        k.flag("V", "MTE2")
+    k.flag("MTE2", "V")
+    k.run()
+
+
+@faulty(HazardError, "never ends", "EVENT_ID2")
+def test_flags_with_computed_ids(fault):
+    k = Kernel()
+    for end, event in (("set", 1), ("wait", 1 + fault)):
+        k.add(f"pto.{end}_flag_dyn[<PIPE_MTE2>, <PIPE_V>, {k.argument(event)}]")
+    k.run()
+
+
+@faulty(HazardError, "<PIPE_MTE2>, <PIPE_V>")
+def test_buffer_tokens(fault):
+    def token(op, role, number):
+        k.add(f"pto.{op}_buf[#pto.pipe_event_type<{role}>, {number}]")
+
+    k = Kernel("a5", synced=False)
+    token("get", "TLOAD", 0)
+    x = k.load(numbers(SHAPE))
+    token("rls", "TLOAD", 0)
+    token("get", "TVEC", int(fault))
+    k.op("tabs", [x], x)
+    k.run()
+
+
+@faulty(HazardError, "tile 'dst'.* overlaps tile 'x'")
+@pytest.mark.parametrize("mnemonic,at", [("tabs", 32), ("trecip", 0)])
+def test_unsafe_overlap_within_an_instruction(fault, mnemonic, at):
+    k = Kernel()
+    k.op(mnemonic, [k.load(numbers(SHAPE), name="x")], k.tile(SHAPE, at=at if fault else None, name="dst"))
+    k.run()
+
+
+@faulty(HazardError, "tile 'tmp'", "must be apart")
+def test_scratch_over_a_source(fault):
+    k = Kernel()
+    sources = [k.load(numbers(SHAPE)), k.tile(SHAPE, at=0 if fault else None, name="tmp")]
+    k.op("trowsum", sources, k.tile((8, 1), layout="dn"))
+    k.run()
+
+
+_WINDOWS = st.tuples(st.integers(0, 60), st.integers(1, 4), st.integers(1, 5), st.integers(0, 12), st.booleans())
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(_WINDOWS, min_size=2, max_size=6))
+def test_extents_agree_with_sets_of_bytes(windows):
+    extents = [(at, strided((rows, cols), (pitch, 1), 1)) for at, rows, cols, pitch, _ in windows]
+    sets = [{at + r * pitch + c for r in range(rows) for c in range(cols)} for at, rows, cols, pitch, _ in windows]
+    marked = [window[-1] for window in windows]
+    pairs = [(a, b) for a in range(len(sets)) for b in range(a + 1, len(sets))]
+    assert union_size(extents) == len(set().union(*sets))
+    assert overlapping_pairs(extents, marked) == [
+        (a, b) for a, b in pairs if sets[a] & sets[b] and marked[a] | marked[b]
+    ]
+    for a, b in pairs:
+        assert (shared_range(extents[a], extents[b]) or [None])[0] == min(sets[a] & sets[b], default=None)
