@@ -112,7 +112,11 @@ class ProgramGenerator:
 
     def write(self):
         self.b.vec_tile = None
-        extents = list(self.b.extents(self.rng.choice(self.values))) if self.values and self.rng.random() < 0.5 else self.shape()
+        extents = (
+            list(self.b.extents(self.rng.choice(self.values)))
+            if self.values and self.rng.random() < 0.5
+            else self.shape()
+        )
         if self.rng.random() < 0.4:
             self.b.vec_tile = DenseArrayBase.from_list(i64, [self.rng.choice([2, 5, 16, 64]) for _ in extents])
         value = self.tensor(extents, self.rng.randint(0, 4))

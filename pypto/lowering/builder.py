@@ -56,9 +56,9 @@ class IRBuilder:
         """Emit an op and give its one result."""
         return self.emit(op).results[0]
 
-    def clone(self, op: OpT) -> OpT:
-        """Emit a copy of `op` that keeps its own location."""
-        return self._builder.insert(op.clone(), self._point)
+    def clone(self, op: OpT, copies: dict[SSAValue, SSAValue] | None = None) -> OpT:
+        """Emit a copy of `op` that keeps its own location, using and extending a map of values to their `copies`."""
+        return self._builder.insert(op.clone(copies), self._point)
 
     # Regions
 

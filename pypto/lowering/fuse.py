@@ -196,7 +196,7 @@ class StagePlanner:
         stage, placement = demand
         access = self._access(op)
         tiles = None
-        if isinstance(op, pypto.ViewOp) and placement is not None:
+        if isinstance(op, pypto.ViewOp) and placement is not None and op.parent is stage.anchor.parent:
             tiles = Strided.of(box_window(op, self._indices), placement)
         return all(
             tiles is not None and stage.stores.get(write.op) == tiles and base_of(write.buffer) is base_of(op.buffer)

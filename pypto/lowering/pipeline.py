@@ -20,6 +20,7 @@ from pypto.lowering.offload import OffloadPass
 from pypto.lowering.outline import OutlinePass
 from pypto.lowering.simplify import SimplifyPass
 from pypto.lowering.split_cores import SplitCoresPass
+from pypto.lowering.split_reductions import SplitReductionsPass
 from pypto.lowering.tile import TilePass
 
 
@@ -35,6 +36,7 @@ class PyptoPipelinePass(ModulePass):
             NormalizePass(),
             DecomposePass(),
             SimplifyPass(),
+            SplitReductionsPass(),
             FusePass(),
             OffloadPass(),
             TilePass(),

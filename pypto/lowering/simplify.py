@@ -26,6 +26,7 @@ from pypto.lowering.cleanup import erase_dead_code, tidy
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import product, total
+from pypto.lowering.window import Window, layout_source, read_window
 
 _REMEMBERED_WRITES = 32
 """For each buffer, so that a long run of writes stays linear to scan."""
@@ -65,22 +66,31 @@ def _forward(write: Access, read: Access, indices: IndexAnalysis) -> None:
 
 
 @dataclass
-class TakeFromOriginal(RewritePattern):
-    """A take from a fresh copy of a whole buffer reads the buffer itself."""
+class IndexTheOriginal(RewritePattern):
+    """Indexing a fresh copy of part of a buffer reads the buffer itself, if it is unchanged."""
 
     indices: IndexAnalysis
     order: AccessOrder
 
     @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: pypto.TakeOp, rewriter: PatternRewriter, /) -> None:
+    def match_and_rewrite(self, op: pypto.TakeOp | pypto.LoadOp, rewriter: PatternRewriter, /) -> None:
         writes = _writes_if_only_read_by(op)
-        if len(writes) != 1 or not isinstance(view := writes[0].source.owner, pypto.ViewOp):
+        if len(writes) != 1 or not isinstance(view := layout_source(writes[0].source)[0].owner, pypto.ViewOp):
             return
+        shape, window = self.indices.extents(op.buffer), read_window(writes[0].source, self.indices)
         access = access_of(view, self.indices)
-        assert access is not None
-        whole = access.extents == access.shape == self.indices.extents(op.buffer)
-        if whole and not any(self.order.conflicts(access, op)):
-            op.operands[0] = view.buffer
+        if window is None or window.extents != shape or access is None or any(self.order.conflicts(access, op)):
+            return
+        if isinstance(op, pypto.TakeOp):
+            if window == Window.dense(window.buffer, shape):
+                op.operands[0] = window.buffer
+                rewriter.notify_op_modified(op)
+            return
+        position = self.indices.exprs(op.offsets)
+        if all(at.surely_at_least(0) and at.surely_at_most(n - 1) for at, n in zip(position, shape, strict=True)):
+            builder = IRBuilder(rewriter, self.indices, op)
+            flat = builder.value(pypto.AliasOp(window.buffer, builder.sizes([product(builder.extents(window.buffer))])))
+            op.operands = [flat, builder.index(window.offset_of(position))]
             rewriter.notify_op_modified(op)
 
 
@@ -134,20 +144,21 @@ class AssemblePiecesDirectly(RewritePattern):
         rewriter.erase(op)
 
 
-def _writes_if_only_read_by(reader: pypto.ViewOp | pypto.TakeOp) -> list[pypto.AssembleOp]:
-    """The assembles into a local buffer, if they all come before its one reader and in that reader's block."""
-    if not isinstance(reader.buffer.owner, pypto.AllocOp):
+def _writes_if_only_read_by(reader: pypto.ViewOp | pypto.TakeOp | pypto.LoadOp) -> list[pypto.AssembleOp]:
+    """The assembles into a local buffer, if they all lie between its allocation and its one reader."""
+    alloc = reader.buffer.owner
+    if not isinstance(alloc, pypto.AllocOp):
         return []
     users = {use.operation for use in reader.buffer.uses} - {reader}
+    if not all(isinstance(op, pypto.AssembleOp) and not op.accumulate and op.parent is alloc.parent for op in users):
+        return []
     writes: list[pypto.AssembleOp] = []
-    if all(
-        isinstance(user, pypto.AssembleOp) and not user.accumulate and user.parent is reader.parent for user in users
-    ):
-        op = reader.prev_op
-        while op is not None and len(writes) < len(users):
-            writes += [op] if op in users and isinstance(op, pypto.AssembleOp) else []
-            op = op.prev_op
-    return writes[::-1] if len(writes) == len(users) else []
+    op = alloc.next_op
+    while op is not None and len(writes) < len(users) and not op.is_ancestor(reader):
+        if op in users and isinstance(op, pypto.AssembleOp):
+            writes.append(op)
+        op = op.next_op
+    return writes if len(writes) == len(users) else []
 
 
 @dataclass(frozen=True)
@@ -162,8 +173,8 @@ class SimplifyPass(ModulePass):
             erase_dead_code(function)
             forward_stores(function.body.block, indices)
             erase_dead_code(function)
-            takes = TakeFromOriginal(indices, AccessOrder(function, indices))
-            PatternRewriteWalker(takes, apply_recursively=False).rewrite_region(function.body)
+            indexing = IndexTheOriginal(indices, AccessOrder(function, indices))
+            PatternRewriteWalker(indexing, apply_recursively=False).rewrite_region(function.body)
             copies = [MultiplyOnlyTheSlice(indices), AssemblePiecesDirectly(indices)]
             PatternRewriteWalker(GreedyRewritePatternApplier(copies, dce_enabled=False)).rewrite_region(function.body)
             tidy(function)

@@ -6,7 +6,8 @@ from abc import ABC
 from enum import StrEnum, auto
 
 from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, TensorType, UnitAttr, i32, i64
-from xdsl.ir import EnumAttribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_prop_def, prop_def, traits_def
 from xdsl.traits import MemoryReadEffect, NoMemoryEffect
 

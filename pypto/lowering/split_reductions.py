@@ -1,0 +1,108 @@
+"""`pypto-split-reductions`: makes a long reduction with few results into a loop that the cores can share."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import target_of
+from pypto.dialects.elements import size_of
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.functions import host_functions
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ZERO, minimum
+from pypto.lowering.window import LayoutOp
+from pypto.target import Target
+
+_SMALLEST_PART = 1 << 15
+"""Elements. A smaller share of the work would not repay the second launch."""
+_FEWEST_PARTS = 8
+_ROW_BYTES = 512
+"""How much of a contiguous axis one core takes at least."""
+
+
+@dataclass
+class SplitReduction(RewritePattern):
+    indices: IndexAnalysis
+    target: Target
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.ReduceOp, rewriter: PatternRewriter, /) -> None:
+        parts = self._parts(op)
+        if parts < _FEWEST_PARTS or (producers := _private_producers(op)) is None:
+            return
+        builder, axis = IRBuilder(rewriter, self.indices, op), op.axis.value.data
+        extents = list(builder.extents(op.source))
+        length = extents[axis].constant or 0
+        chunk = -(-length // parts)
+        parts = -(-length // chunk)
+        partial = builder.alloc([*extents[:axis], parts, *extents[axis + 1 :]], pypto.element_type(op.result))
+        with builder.loop(0, parts) as part:
+            # The producers move into the loop, where they fuse with the slice.
+            copies: dict[SSAValue, SSAValue] = {}
+            for producer in producers:
+                builder.clone(producer, copies)
+            offsets = [part if dim == axis else ZERO for dim in range(len(extents))]
+            extents[axis] = minimum(chunk, length - part * chunk)
+            piece = builder.slice(copies.get(op.source, op.source), [offset * chunk for offset in offsets], extents)
+            builder.assemble(builder.value(pypto.ReduceOp(op.combiner.data, piece, axis)), partial, offsets)
+        rewriter.replace(op, [], [builder.value(pypto.ReduceOp(op.combiner.data, builder.view(partial), axis))])
+
+    def _parts(self, op: pypto.ReduceOp) -> int:
+        """How many parts would fill the cores that the other axes leave idle."""
+        shape, axis = pypto.shape_of(op.source), op.axis.value.data
+        if min(shape) <= 0 or isinstance(op.parent_op(), scf.ForOp | pypto.StageOp):
+            return 1
+        element_bytes = size_of(pypto.element_type(op.source))
+        if shape[axis] * element_bytes <= self.target.vec_bytes and _is_broadcast_again(op.result):
+            return 1
+        busy = math.prod(shape[:axis]) * -(-math.prod(shape[axis + 1 :]) * element_bytes // _ROW_BYTES)
+        if busy * 4 > self.target.vector_cores:
+            return 1
+        return min(self.target.vector_cores, math.prod(shape) // _SMALLEST_PART, shape[axis] // 16)
+
+
+def _private_producers(op: pypto.ReduceOp) -> list[Operation] | None:
+    """The ops that compute `op`'s operand cell by cell, in order, or None if anything else needs their results."""
+    wanted, found = {op.source.owner}, []
+    previous = op.prev_op
+    while previous is not None and wanted:
+        if previous in wanted and isinstance(previous, pypto.ElementwiseOp | LayoutOp):
+            found.append(previous)
+            wanted |= {operand.owner for operand in previous.operands if pypto.is_tensor(operand)}
+        wanted.discard(previous)
+        previous = previous.prev_op
+    inside = {op, *found}
+    computing = (producer for producer in found if isinstance(producer, pypto.ElementwiseOp))
+    return found[::-1] if all(use.operation in inside for p in computing for use in p.result.uses) else None
+
+
+def _is_broadcast_again(value: SSAValue) -> bool:
+    """Whether a result is spread over a tensor again, as in a norm, which is better off reading its rows once."""
+    pending, seen = [value], {value}
+    while pending:
+        for use in pending.pop().uses:
+            if isinstance(user := use.operation, pypto.BroadcastOp):
+                return True
+            if isinstance(user, pypto.ElementwiseOp | LayoutOp) and user.result not in seen:
+                seen.add(user.result)
+                pending.append(user.result)
+    return False
+
+
+@dataclass(frozen=True)
+class SplitReductionsPass(ModulePass):
+    name = "pypto-split-reductions"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            pattern = SplitReduction(IndexAnalysis(), target_of(op))
+            PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)

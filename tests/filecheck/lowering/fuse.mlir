@@ -1,0 +1,91 @@
+// RUN: pypto-opt %s -p pypto-decompose,pypto-fuse | filecheck %s
+// RUN: pypto-opt %s -p 'pypto-decompose,pypto-fuse{fusion=false}' | filecheck %s --check-prefix GENERAL
+
+// CHECK-LABEL: @softmax_is_one_stage
+// CHECK-NOT: pypto.alloc
+// CHECK: pypto.stage {
+// CHECK-NEXT: pypto.view %x
+// CHECK-NEXT: pypto.reduce max
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.assemble {{.*}} into %out
+// GENERAL-LABEL: @softmax_is_one_stage
+// GENERAL-COUNT-5: pypto.stage
+// GENERAL-NEXT: pypto.view
+// GENERAL: pypto.div
+func.func @softmax_is_one_stage(%x: memref<8x64xf32>, %out: memref<8x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x64xf32> -> tensor<8x64xf32>
+  %s = pypto.softmax %t axis 1 : tensor<8x64xf32> -> tensor<8x64xf32>
+  pypto.assemble %s into %out[%c0, %c0] : tensor<8x64xf32>, memref<8x64xf32>
+  func.return
+}
+
+// CHECK-LABEL: @writes_that_share_a_producer
+// CHECK: pypto.stage {
+// CHECK-NOT: pypto.stage
+// CHECK: into %all
+// CHECK-NOT: pypto.stage
+// CHECK: into %sums
+func.func @writes_that_share_a_producer(%x: memref<8x64xf32>, %all: memref<8x64xf32>, %sums: memref<8x1xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x64xf32> -> tensor<8x64xf32>
+  %e = pypto.exp %t : tensor<8x64xf32> -> tensor<8x64xf32>
+  pypto.assemble %e into %all[%c0, %c0] : tensor<8x64xf32>, memref<8x64xf32>
+  %s = pypto.reduce sum %e axis 1 : tensor<8x64xf32> -> tensor<8x1xf32>
+  pypto.assemble %s into %sums[%c0, %c0] : tensor<8x1xf32>, memref<8x1xf32>
+  func.return
+}
+
+// CHECK-LABEL: @a_product_reaches_the_vector_cores_through_gm
+// CHECK: %[[PRODUCT:.*]] = pypto.alloc
+// CHECK: pypto.stage {
+// CHECK: pypto.transpose
+// CHECK-NEXT: pypto.matmul
+// CHECK-NEXT: into %[[PRODUCT]]
+// CHECK: pypto.stage {
+// CHECK-NEXT: pypto.view %[[PRODUCT]]
+func.func @a_product_reaches_the_vector_cores_through_gm(%x: memref<8x8xf32>, %out: memref<8x8xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x8xf32> -> tensor<8x8xf32>
+  %u = pypto.transpose %t [1, 0] : tensor<8x8xf32> -> tensor<8x8xf32>
+  %p = pypto.matmul %t, %u : tensor<8x8xf32>, tensor<8x8xf32> -> tensor<8x8xf32>
+  %e = pypto.exp %p : tensor<8x8xf32> -> tensor<8x8xf32>
+  pypto.assemble %e into %out[%c0, %c0] : tensor<8x8xf32>, memref<8x8xf32>
+  func.return
+}
+
+// CHECK-LABEL: @each_tile_may_overwrite_itself
+// CHECK-NOT: pypto.alloc
+func.func @each_tile_may_overwrite_itself(%x: memref<8x8xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x8xf32> -> tensor<8x8xf32>
+  %e = pypto.exp %t : tensor<8x8xf32> -> tensor<8x8xf32>
+  pypto.assemble %e into %x[%c0, %c0] : tensor<8x8xf32>, memref<8x8xf32>
+  func.return
+}
+
+// CHECK-LABEL: @but_not_another_tile
+// CHECK: pypto.alloc
+// CHECK-COUNT-2: pypto.stage
+func.func @but_not_another_tile(%x: memref<8x8xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x8xf32> -> tensor<8x8xf32>
+  %u = pypto.transpose %t [1, 0] : tensor<8x8xf32> -> tensor<8x8xf32>
+  pypto.assemble %u into %x[%c0, %c0] : tensor<8x8xf32>, memref<8x8xf32>
+  func.return
+}
+
+// CHECK-LABEL: @nor_what_the_next_iteration_needs
+// CHECK: pypto.view %x
+// CHECK: scf.for
+// CHECK-NOT: pypto.view %x
+// CHECK: into %x
+func.func @nor_what_the_next_iteration_needs(%x: memref<8xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0] : memref<8xf32> -> tensor<8xf32>
+  scf.for %i = %c0 to %n step %n {
+    %e = pypto.exp %t : tensor<8xf32> -> tensor<8xf32>
+    pypto.assemble %e into %x[%c0] : tensor<8xf32>, memref<8xf32>
+  }
+  func.return
+}

@@ -1,0 +1,102 @@
+// RUN: pypto-opt %s -p pypto-simplify | filecheck %s
+
+// CHECK-LABEL: @forwards_a_store
+// CHECK-NOT: pypto.alloc
+// CHECK: %[[E:.*]] = pypto.exp
+// CHECK: %[[PART:.*]] = pypto.slice %[[E]]
+// CHECK: pypto.assemble %[[PART]] into %out
+func.func @forwards_a_store(%x: memref<8xf32>, %out: memref<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %t = pypto.view %x[%c0] : memref<8xf32> -> tensor<8xf32>
+  %e = pypto.exp %t : tensor<8xf32> -> tensor<8xf32>
+  %b = pypto.alloc : memref<8xf32>
+  pypto.assemble %e into %b[%c0] : tensor<8xf32>, memref<8xf32>
+  %r = pypto.view %b[%c2] : memref<8xf32> -> tensor<4xf32>
+  pypto.assemble %r into %out[%c0] : tensor<4xf32>, memref<4xf32>
+  func.return
+}
+
+// CHECK-LABEL: @not_past_a_write_that_may_overlap
+// CHECK: pypto.assemble
+// CHECK: pypto.assemble
+// CHECK: pypto.view %b
+func.func @not_past_a_write_that_may_overlap(%x: memref<4xf32>, %b: memref<8xf32>, %i: index) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0] : memref<4xf32> -> tensor<4xf32>
+  pypto.assemble %t into %b[%c0] : tensor<4xf32>, memref<8xf32>
+  pypto.assemble %t into %b[%i] : tensor<4xf32>, memref<8xf32>
+  %r = pypto.view %b[%c0] : memref<8xf32> -> tensor<4xf32>
+  pypto.assemble %r into %x[%c0] : tensor<4xf32>, memref<4xf32>
+  func.return
+}
+
+// CHECK-LABEL: @drops_an_overwritten_write
+// CHECK-NOT: pypto.full
+// CHECK: pypto.assemble
+// CHECK-NEXT: func.return
+func.func @drops_an_overwritten_write(%x: memref<4xf32>, %out: memref<4xf32>, %s: f32) {
+  %c0 = arith.constant 0 : index
+  %z = pypto.full %s : f32 -> tensor<4xf32>
+  pypto.assemble %z into %out[%c0] : tensor<4xf32>, memref<4xf32>
+  %t = pypto.view %x[%c0] : memref<4xf32> -> tensor<4xf32>
+  pypto.assemble %t into %out[%c0] : tensor<4xf32>, memref<4xf32>
+  func.return
+}
+
+// CHECK-LABEL: @pieces_go_straight_to_the_output
+// CHECK-NOT: pypto.alloc
+// CHECK: pypto.assemble %t into %out[%c0]
+// CHECK: pypto.assemble %t into %out[%c4]
+func.func @pieces_go_straight_to_the_output(%x: memref<4xf32>, %out: memref<8xf32>) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : index
+  %t = pypto.view %x[%c0] : memref<4xf32> -> tensor<4xf32>
+  %b = pypto.alloc : memref<8xf32>
+  pypto.assemble %t into %b[%c0] : tensor<4xf32>, memref<8xf32>
+  pypto.assemble %t into %b[%c4] : tensor<4xf32>, memref<8xf32>
+  %r = pypto.view %b[%c0] : memref<8xf32> -> tensor<8xf32>
+  pypto.assemble %r into %out[%c0] : tensor<8xf32>, memref<8xf32>
+  func.return
+}
+
+// CHECK-LABEL: @takes_from_the_original
+// CHECK-NOT: pypto.alloc
+// CHECK: pypto.take %x[
+func.func @takes_from_the_original(%x: memref<4xf32>, %out: memref<4xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0] : memref<4xf32> -> tensor<4xf32>
+  %b = pypto.alloc : memref<4xf32>
+  pypto.assemble %t into %b[%c0] : tensor<4xf32>, memref<4xf32>
+  %i = pypto.iota axis 0 : tensor<4xi32>
+  %r = pypto.take %b[%i] : memref<4xf32>, tensor<4xi32> -> tensor<4xf32>
+  pypto.assemble %r into %out[%c0] : tensor<4xf32>, memref<4xf32>
+  func.return
+}
+
+// CHECK-LABEL: @multiplies_only_the_slice
+// CHECK: %[[P:.*]] = pypto.matmul {{.*}} : tensor<2x8xf32>, tensor<8x8xf32> -> tensor<2x8xf32>
+// CHECK: pypto.assemble %[[P]]
+func.func @multiplies_only_the_slice(%x: memref<8x8xf32>, %out: memref<2x8xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x8xf32> -> tensor<8x8xf32>
+  %p = pypto.matmul %t, %t : tensor<8x8xf32>, tensor<8x8xf32> -> tensor<8x8xf32>
+  %r = pypto.slice %p[%c0, %c0] : tensor<8x8xf32> -> tensor<2x8xf32>
+  pypto.assemble %r into %out[%c0, %c0] : tensor<2x8xf32>, memref<2x8xf32>
+  func.return
+}
+
+// A division that could fail stays under its loop.
+// CHECK-LABEL: @shares_and_hoists_scalars
+// CHECK: %[[SUM:.*]] = arith.addi %a, %b
+// CHECK: scf.for
+// CHECK-NEXT: arith.divsi %[[SUM]], %[[SUM]]
+func.func @shares_and_hoists_scalars(%x: memref<8xi32>, %a: index, %b: index) {
+  scf.for %i = %a to %b step %a {
+    %s = arith.addi %a, %b : index
+    %t = arith.addi %a, %b : index
+    %q = arith.divsi %s, %t : index
+    pypto.store %q into %x[%i] : memref<8xi32>
+  }
+  func.return
+}

@@ -1,0 +1,34 @@
+// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-tile,pypto-distribute,pypto-split-cores | filecheck %s
+
+// CHECK: pto.section.cube {
+// CHECK: scf.for
+// CHECK: pto.sync.wait <PIPE_S>, 0
+// CHECK-NEXT: pto.sync.wait <PIPE_S>, 1
+// CHECK: pto.tmatmul
+// CHECK-NOT: pto.texp
+// CHECK: pto.sync.set <PIPE_FIX>, 2
+
+// CHECK: pto.section.vector {
+// CHECK: scf.for
+// CHECK: pto.sync.set <PIPE_MTE2>, 0
+// CHECK-NEXT: pto.sync.set <PIPE_MTE3>, 1
+// CHECK-NEXT: pto.sync.wait <PIPE_S>, 2
+// CHECK-NOT: pto.tmatmul
+// CHECK: pto.texp
+
+// The second vector core only answers.
+// CHECK: } else {
+// CHECK: pto.sync.wait <PIPE_S>, 2
+// CHECK-NOT: pto.texp
+func.func @product_then_exp(%x: memref<4096x16xf32>, %out: memref<4096x16xf32>) {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %n = arith.constant 4096 : index
+  scf.for %i = %c0 to %n step %c16 {
+    %t = pypto.view %x[%i, %c0] : memref<4096x16xf32> -> tensor<16x16xf32>
+    %p = pypto.matmul %t, %t : tensor<16x16xf32>, tensor<16x16xf32> -> tensor<16x16xf32>
+    %e = pypto.exp %p : tensor<16x16xf32> -> tensor<16x16xf32>
+    pypto.assemble %e into %out[%i, %c0] : tensor<16x16xf32>, memref<4096x16xf32>
+  }
+  func.return
+}
