@@ -1,12 +1,14 @@
 """Deletes each flag pair and barrier of a program in turn, to show that it is needed and that the checker sees."""
 
+import warnings
+
 import numpy as np
 from xdsl.dialects import func, scf
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
-from pypto.errors import HazardError
+from pypto.errors import HazardError, PyptoWarning
 from pypto.interpreter import simulate
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import ancestors, may_repeat, surely_runs
@@ -21,8 +23,8 @@ def needless_sync(kernel, *runs, block_dim=1):
 
     def races(arguments):
         try:
-            simulate(module, [np.array(a) if isinstance(a, np.ndarray) else a for a in arguments], block_dim=block_dim)
-        except HazardError:
+            run_strictly(module, [np.array(a) if isinstance(a, np.ndarray) else a for a in arguments], block_dim)
+        except (HazardError, PyptoWarning):
             return True
         return False
 
@@ -39,6 +41,13 @@ def needless_sync(kernel, *runs, block_dim=1):
         if not needed:
             needless.append(_describe(group))
     return needless
+
+
+def run_strictly(module, arguments, block_dim=1):
+    """Simulate, and raise the warning that a set which may overtake a wait gets in a bare function."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", PyptoWarning)
+        return simulate(module, arguments, block_dim=block_dim)
 
 
 def sync_groups(module):

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import location_of, target_of
-from pypto.errors import CapacityError, CompileError
+from pypto.dialects.annotations import target_of
 from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.carried import protect_carried_tiles
-from pypto.lowering.scheduling.flow import LOOPS, ancestors, device_functions, origins, tile_inputs
-from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space, tile_name, units_needed
-from pypto.lowering.scheduling.packing import units
-from pypto.lowering.scheduling.placement import describe, place, shape_within
+from pypto.lowering.scheduling.fixed import fixed_memory
+from pypto.lowering.scheduling.flow import LOOPS, ancestors, origins, tile_inputs
+from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space, units_needed
+from pypto.lowering.scheduling.placement import place
 from pypto.target import Target
 
 
@@ -40,43 +39,8 @@ def footprint(ops: Iterable[Operation] | Block, target: Target, depth: int = 1) 
     return needs
 
 
-def reserved_units(function: func.FuncOp, target: Target, indices: IndexAnalysis) -> dict[pto.Space, int]:
-    """Check the explicit addresses, and give the units of each memory that those tiles may take."""
-    reserved = dict.fromkeys(pto.Space, 0)
-    for op in function.walk():
-        if isinstance(op, pto.AllocTileOp) and op.addr is not None:
-            type, address = pto.tile_type(op.results[0]), indices.expr(op.addr)
-            capacity, unit = target.capacity(type.space.value), pto.ALIGNMENT[type.space]
-            if address.constant is not None:
-                _check_address(op, address.constant, capacity)
-            first = int(min(max(address.lower_bound(), 0), capacity)) // unit
-            last = math.ceil(min(address.upper_bound() + type.size_bytes, capacity) / unit)
-            reserved[type.space] |= units(first, max(last - first, 0))
-    return reserved
-
-
-def _check_address(op: pto.AllocTileOp, address: int, capacity: int) -> None:
-    type, name = pto.tile_type(op.results[0]), tile_name(op)
-    if address < 0 or address % pto.BLOCK_BYTES:
-        nearest = max(address, 0) // pto.BLOCK_BYTES * pto.BLOCK_BYTES
-        raise CompileError(
-            f"tile {name} is placed at byte {address} of {type.space.value} memory, "
-            f"but an address has to be 0 or a positive multiple of {pto.BLOCK_BYTES}, such as {nearest}",
-            location_of(op),
-        )
-    if (end := address + type.size_bytes) > capacity:
-        cures = [f"at address {capacity - type.size_bytes} or below"] if type.size_bytes <= capacity else []
-        cures += [f"here as {shape}"] if (shape := shape_within(type, capacity - address)) else []
-        raise CapacityError(
-            f"tile {name} ({describe(type)}) at address {address} needs {end} bytes of {type.space.value} memory, "
-            f"but its capacity is {capacity} bytes\n"
-            f"It would fit {', or '.join(cures) or f'at address 0 as {shape_within(type, capacity)}'}.",
-            location_of(op),
-        )
-
-
 @dataclass
-class PlaceTile(RewritePattern):
+class AssignAddress(RewritePattern):
     """Gives a declaration its address, and moves it and its aliases out of the loops that do not change them."""
 
     function: func.FuncOp
@@ -94,6 +58,9 @@ class PlaceTile(RewritePattern):
         op.attributes.pop(RELEASES, None)
         if isinstance(op, pto.AllocTileOp) and op in self.addresses:
             self._place(op, rewriter)
+        elif isinstance(op, pto.ReserveBufferOp) and op in self.addresses:
+            op.base = IntegerAttr(self.addresses[op], i32)
+            rewriter.notify_op_modified(op)
         elif isinstance(op, pto.Reinterpretation) and op.source in self._placed:
             self._hoist(op, rewriter)
 
@@ -160,16 +127,16 @@ class AllocatePass(ModulePass):
             protect_carried_tiles(function, target.arch)
             indices = IndexAnalysis()
             if addresses := self._addresses(function, target, indices):
-                pattern = PlaceTile(function, addresses, indices)
+                pattern = AssignAddress(function, addresses, indices)
                 PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
 
     def _addresses(self, function: func.FuncOp, target: Target, indices: IndexAnalysis) -> dict[Operation, int]:
-        reserved = reserved_units(function, target, indices)
+        reserved, queues = fixed_memory(function, target, indices)
         lifetimes = Lifetimes([function], target.arch, indices)
         if not self.reuse:
             for buffer in lifetimes.buffers:
                 buffer.cover(lifetimes.whole)
-        return {
+        return queues | {
             buffer.op: address
             for space, buffers in by_space(lifetimes.buffers).items()
             for buffer, address in place(buffers, target.capacity(space.value), reserved[space]).items()

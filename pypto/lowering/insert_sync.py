@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from xdsl.context import Context
 from xdsl.dialects import func
@@ -17,8 +19,9 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import add_remark, target_of
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling import event_ids
+from pypto.lowering.scheduling.calls import SECTIONS, device_functions
 from pypto.lowering.scheduling.conflicts import data_dependences
-from pypto.lowering.scheduling.flow import ancestors, device_functions
+from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.scheduling.ordering import Dependences, reuse_dependences
 from pypto.lowering.scheduling.planner import Cure, plan, prune
 from pypto.lowering.scheduling.steps import PIPES, Arm, Barrier, Core, Nest, Set, Signal, Step, all_steps
@@ -90,12 +93,18 @@ def _build(steps: list[Step], anchor: Operation, section: type[pto.Section] | No
 
 def _sync_op(step: Step) -> Operation:
     if isinstance(step, Barrier):
-        return pto.BarrierOp(pto.Pipe.ALL if step.pipe is None else PIPES[step.pipe])
-    assert isinstance(step, Signal) and step.flag.event is not None
-    source, destination = step.flag.route
-    return (pto.SetFlagOp if isinstance(step, Set) else pto.WaitFlagOp)(
-        PIPES[source], PIPES[destination], step.flag.event
-    )
+        model = _model(pto.BarrierOp, pto.Pipe.ALL if step.pipe is None else PIPES[step.pipe])
+    else:
+        assert isinstance(step, Signal)
+        kind = pto.SetFlagOp if isinstance(step, Set) else pto.WaitFlagOp
+        model = _model(kind, *(PIPES[pipe] for pipe in step.flag.route), step.flag.event)
+    return model.create(properties=model.properties)
+
+
+@cache
+def _model(kind: Callable[..., Operation], *arguments: object) -> Operation:
+    """Long programs repeat a few sync ops many times, and copying one is much quicker than building it."""
+    return kind(*arguments)
 
 
 @dataclass(frozen=True)
@@ -143,5 +152,4 @@ def _remark_on_full_barriers(body: Arm) -> None:
 
 def _sections_run(function: func.FuncOp) -> list[type[pto.Section]]:
     """The kind of section that each of the function's kinds of core runs."""
-    kinds = {pto.KernelKind.CUBE: pto.SectionCubeOp, pto.KernelKind.VECTOR: pto.SectionVectorOp}
-    return [section for kind, section in kinds.items() if pto.kernel_kind_of(function) in (None, kind)]
+    return [section for kind, section in SECTIONS.items() if pto.kernel_kind_of(function) in (None, kind)]

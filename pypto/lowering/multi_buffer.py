@@ -16,9 +16,10 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT, target_of
 from pypto.errors import CompileError
-from pypto.lowering.allocate import reserved_units
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import COPY, LOOPS, SLOTS, device_functions, ops_in
+from pypto.lowering.scheduling.calls import device_functions
+from pypto.lowering.scheduling.fixed import fixed_memory
+from pypto.lowering.scheduling.flow import COPY, LOOPS, SLOTS, ops_in
 from pypto.lowering.scheduling.lifetimes import HELD, Lifetimes, Span, by_space, units_needed
 from pypto.lowering.scheduling.steps import BarrierOp, FlagOp
 from pypto.target import Target
@@ -38,7 +39,7 @@ def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices:
                 handed.setdefault(scope, set()).add(space)
     if not handed:
         return []
-    reserved = reserved_units(function, target, indices)
+    reserved, _ = fixed_memory(function, target, indices)
     slots: dict[pto.Space, dict[Span, int]] = {space: {} for space in spaces}
     chosen: dict[Operation, None] = {}
     for scope in sorted(handed, key=lambda scope: (scope.end, -scope.start)):
@@ -67,7 +68,7 @@ def _is_scheduled(op: Operation) -> bool:
         return op.addr is not None or HELD in op.attributes
     if isinstance(op, LOOPS):
         return SLOTS in op.attributes
-    return isinstance(op, FlagOp | BarrierOp)
+    return isinstance(op, FlagOp | BarrierOp | pto.BufferToken)
 
 
 def _unrolled_size(op: Operation, chosen: Collection[Operation], depth: int) -> int:

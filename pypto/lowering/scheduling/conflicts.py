@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from xdsl.dialects import func
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from pypto.dialects import pto
@@ -52,7 +53,10 @@ def data_dependences(body: Arm, arch: str, indices: IndexAnalysis) -> Dependence
     for number, others in _global_conflicts(in_gm, dependences, indices):
         sources[number] |= others
     in_order = {SCALAR, PIPES.index(pto.Pipe.V)} if arch == "a5" else {SCALAR}
+    # A scalar read has its value before anything after it is issued.
+    scalar_reads = sum(1 << number for number, work in enumerate(works) if work.pipe == SCALAR and not work.op.writes())
     for work, others in zip(works, sources, strict=True):
+        others &= ~dependences.every_run(work, scalar_reads)
         dependences.sources[work] = others & ~dependences.on_pipe[work.pipe] if work.pipe in in_order else others
     return dependences
 
@@ -97,10 +101,28 @@ def _tile_runs(tile: SSAValue, indices: IndexAnalysis) -> list[Run]:
 
 def _addresses(root: SSAValue, indices: IndexAnalysis) -> list[Run]:
     op, space = root.owner, pto.tile_type(root).space
+    if isinstance(op, pto.Pop):
+        return _queue_slots(op)
     if not isinstance(op, pto.AllocTileOp) or op.addr is None:
         return [Run(root, 0, 0)]
     bounds = [(address.lower_bound(), address.upper_bound()) for address in indices.exprs(origins(op.addr))]
     return [Run(space, low, max(low, high)) for low, high in bounds] or [Run(space, 0, math.inf)]
+
+
+def _queue_slots(pop: pto.Pop) -> list[Run]:
+    """Where a popped tile may start: anywhere in the buffer that its queue was opened with."""
+    type, runs = pto.tile_type(pop.result), []
+    for op in next(op for op in ancestors(pop) if isinstance(op, func.FuncOp)).walk():
+        if isinstance(op, pto.InitializePipe) and op.id == pop.id:
+            address = op.c2v_consumer_buf if pop.direction == pto.CUBE_TO_VECTOR else op.v2c_consumer_buf
+            if (
+                address is not None
+                and isinstance(buffer := address.owner, pto.ReserveBufferOp)
+                and buffer.base is not None
+            ):
+                base = buffer.base.value.data
+                runs.append(Run(type.space, base, base + max(buffer.size.value.data - type.size_bytes, 0)))
+    return runs or [Run(type.space, 0, math.inf)]
 
 
 def _part_runs(op: pto.SubTile, indices: IndexAnalysis) -> list[Run] | None:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import arith, scf
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import HOST
 from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import Expr, Variable
 
 LOOPS = (scf.ForOp, scf.WhileOp)
 
@@ -18,10 +17,6 @@ SLOTS = "pypto.slots"
 """On a loop: each trip does this many trips of the loop that was unrolled into it."""
 COPY = "pypto.copy"
 """On an op in the body of an unrolled `pypto.independent` loop: which of the original trips it belongs to."""
-
-
-def device_functions(module: ModuleOp) -> list[func.FuncOp]:
-    return [op for op in module.walk() if isinstance(op, func.FuncOp) and op.body.blocks and HOST not in op.attributes]
 
 
 def ops_in(region: Region) -> Iterator[Operation]:
@@ -78,6 +73,15 @@ def may_repeat(op: Operation, indices: IndexAnalysis) -> bool:
         return isinstance(op, scf.WhileOp)
     start, stop, step = indices.exprs((op.lb, op.ub, op.step))
     return not stop.surely_at_most(start + step)
+
+
+def only_in_first_trip(branch: scf.IfOp, loop: scf.ForOp, indices: IndexAnalysis) -> bool:
+    """Whether the condition of `branch` is false from the second trip of `loop` on."""
+    index = indices.expr(loop.body.block.args[0]).atom
+    if not isinstance(index, Variable):
+        return False
+    later = indices.variable(None, indices.expr(loop.lb) + indices.expr(loop.step), index.upper)
+    return indices.expr(branch.cond).substitute({index: Expr.of(later)}) == 0
 
 
 def _yielded(region: Region) -> Sequence[SSAValue]:

@@ -17,6 +17,7 @@ from pypto.lowering.scheduling.steps import (
     Flag,
     Nest,
     Set,
+    Signal,
     Step,
     Wait,
     Work,
@@ -66,10 +67,8 @@ class Race(NamedTuple):
 
 
 def pipe_of(step: Step) -> int:
-    if isinstance(step, Work):
-        return step.pipe
-    assert isinstance(step, Set | Wait)
-    return step.flag.route[isinstance(step, Wait)]
+    assert isinstance(step, Work | Signal)
+    return step.pipe
 
 
 class Dependences:
@@ -144,14 +143,16 @@ class Dependences:
         for step in steps:
             if not step.active:
                 continue
-            if (needs := sources.get(step)) and (open := needs & known.issued & ~known.done[pipe_of(step)]):
-                yield Race(step, open)
+            if needs := sources.get(step, 0) & known.issued:
+                met = needs & known.done[pipe_of(step)]
+                if met != needs:
+                    yield Race(step, needs ^ met)
             if isinstance(step, Work):
                 pass
             elif isinstance(step, Set):
-                known.flags[step.flag] = self.release(step.flag.route[0], known.issued, known.done)
+                known.flags[step.flag] = self.release(step.pipe, known.issued, known.done)
             elif isinstance(step, Wait):
-                known.acquire(step.flag.route[1], known.flags.pop(step.flag, 0))
+                known.acquire(step.pipe, known.flags.pop(step.flag, 0))
             elif isinstance(step, Barrier):
                 if step.pipe is None:
                     known.acquire(SCALAR, known.issued)
@@ -178,6 +179,8 @@ class Dependences:
                 entry.flags[flag] = entry.flags.get(flag, 0) | self.earlier_trips(nest, events)
         paths = [entry.copy() for _ in nest.arms]
         for arm, path in zip(nest.arms, paths, strict=True):
+            for loop in arm.first_trip_of:
+                path.issued &= ~self.earlier_trips(loop, -1)
             yield from self.walk(arm.steps, path, exits, carried)
         end = paths.pop()
         for path in paths:

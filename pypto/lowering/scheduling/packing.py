@@ -51,7 +51,7 @@ def pack(requests: Sequence[Request[K]], good_enough: int = 0, reserved: int = 0
         rest = []
         for request in group:
             if request.start <= first_end and request.end >= last_start:
-                offsets[request.key] = _first_gap(taken, request.size)
+                offsets[request.key] = first_gap(taken, request.size)
                 taken |= units(offsets[request.key], request.size)
             else:
                 rest.append(request)
@@ -111,12 +111,12 @@ def _first_fit(requests: Sequence[Request[K]], taken: int) -> dict[K, int]:
         ]
         for offset in beside:
             busy |= units(offset, size)
-        offsets[key] = min(choices) if choices else _first_gap(busy, size)
+        offsets[key] = min(choices) if choices else first_gap(busy, size)
         occupancy.add(start, end, units(offsets[key], size))
     return offsets
 
 
-def _first_gap(busy: int, size: int) -> int:
+def first_gap(busy: int, size: int) -> int:
     """The lowest offset with `size` free units in a row."""
     blocked, checked = busy, 1
     while checked < size:

@@ -20,6 +20,7 @@ from pypto.lowering.scheduling.steps import (
     Wait,
     all_steps,
     child_of,
+    enclosing,
     insert_after,
     insert_before,
     renumber,
@@ -27,8 +28,8 @@ from pypto.lowering.scheduling.steps import (
 
 _CARRIED_TRIES = 96
 """Each cure of a race across a back edge walks the loop again. Past this many, cures go to the top of the body."""
-_PRUNING_EFFORT = 300_000
-"""How many steps pruning may walk for the sync whose reason no longer holds."""
+_PRUNING_WALKS, _PRUNING_STEPS = 4, 250_000
+"""Pruning stops when it has walked the program this many times and this many steps more."""
 
 
 class Cure(Enum):
@@ -44,6 +45,7 @@ def plan(body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, in
     """Add sync until no dependence that `cure` is for can race. `supply` has the free ids of each route."""
     renumber(body)
     _Planner(dependences, cure, supply).plan(body)
+    tokens.prime(body)
     renumber(body)
 
 
@@ -68,6 +70,8 @@ class _Planner:
                 self.plan(inner)
             if nest.repeats:
                 self._plan_back_edge(nest)
+            if self._cure is Cure.FLAG and (nest.repeats or arm.owner is None):
+                tokens.ration(nest, self._supply)
         while not self._plan_forward(arm):
             pass
 
@@ -138,17 +142,18 @@ class _Planner:
                 insert_before(step, wait)
             elif not tokens.link(route, source, consumer):
                 tokens.lend(route, step, origin, loop)
-        if self._cure is Cure.FLAG:
-            tokens.ration(loop, self._supply)
-            if loop.depth == 1:
-                tokens.prime(loop)
 
 
 def _where_paths_part(loop: Nest, source: Step, consumer: Step) -> tuple[Step, Step]:
-    """The steps that hold the two, as deep inside `loop` as they are together, but not in an inner loop."""
+    """The steps that hold the two, as deep inside `loop` as they are together.
+
+    Sync in an inner loop would hold up each of its trips, so this stops there, unless only the first gets to it.
+    """
+    shared = set(enclosing(source)) & set(enclosing(consumer))
+    once = {inner for nest in shared for inner in child_of(nest, consumer).arm.first_trip_of}
     while True:
         origin, step = child_of(loop, source), child_of(loop, consumer)
-        if origin is not step or not isinstance(step, Nest) or step.repeats:
+        if origin is not step or not isinstance(step, Nest) or (step.repeats and step not in once):
             return origin, step
         loop = step
 
@@ -157,12 +162,16 @@ def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
     """Drop the planned flags, or barriers, that sync planned after them has made needless."""
     steps = list(all_steps(body.steps))
     positions = {step: index for s in steps if s.arm.steps[0] is s for index, step in enumerate(s.arm.steps)}
-    effort = _PRUNING_EFFORT
+    effort = _PRUNING_WALKS * len(steps) + _PRUNING_STEPS
 
     def races(stretch: Sequence[Step]) -> bool:
+        nonlocal effort
+        effort -= len(checks) * int(stretch[-1].last - stretch[0].first + 1)
         return any(_first_race(check.races(stretch), check, cure) for check in checks)
 
     for sync in steps:
+        if effort < 0:
+            break
         if not isinstance(sync, Sync) or sync.op is not None or not _serves_as(sync, cure):
             continue
         group = _removable_with(sync)
@@ -172,9 +181,7 @@ def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
         if group and sync.reason and all(step in positions for step in sync.reason):
             first, last = sync.reason
             needed = races(first.arm.steps[positions[first] : positions[last] + 1])
-        if not needed:
-            effort -= len(steps)
-            needed = effort < 0 or races(body.steps)
+        needed = needed or races(body.steps)
         for member in group:
             member.active = needed
         if not needed and isinstance(sync, Wait):

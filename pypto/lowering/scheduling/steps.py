@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import may_repeat, ops_in, surely_runs
+from pypto.lowering.scheduling.flow import may_repeat, only_in_first_trip, ops_in, surely_runs
 
 PIPES = tuple(pipe for pipe in pto.Pipe if pipe != pto.Pipe.ALL)
 """Steps name a pipe by its position here."""
@@ -23,6 +23,7 @@ BarrierOp = pto.BarrierOp | pto.BarrierSyncOp
 
 Route = tuple[int, int]
 """The source and destination pipes of a flag."""
+_ANY_ROUTE = -1, -1
 
 
 @dataclass(eq=False)
@@ -31,6 +32,8 @@ class Arm:
 
     owner: Nest | None
     steps: list[Step] = field(default_factory=list)
+    first_trip_of: list[Nest] = field(default_factory=list)
+    """The loops around it whose later trips never run it."""
 
     def add(self, step: Step, position: int | None = None) -> None:
         step.arm = self
@@ -82,6 +85,7 @@ class Barrier(Sync):
 class Signal(Sync):
     def __init__(self, flag: Flag, op: Operation | None = None):
         self.op, self.flag = op, flag
+        self.pipe = flag.route[isinstance(self, Wait)]
 
 
 class Set(Signal):
@@ -127,6 +131,8 @@ class Core:
                 arm.add(Barrier(None if op.pipe.data == pto.Pipe.ALL else PIPES.index(op.pipe.data), op))
             elif isinstance(op, FlagOp):
                 self._add_signal(op, arm)
+            elif isinstance(op, pto.BufferToken):
+                self._add_token(op, arm)
             elif isinstance(op, pto.Section):
                 if type(op) is self.section:
                     self._add(ops_in(op.regions[0]), arm, depth)
@@ -145,14 +151,30 @@ class Core:
         if len(flags) == 1:
             arm.add((Set if isinstance(op, _SetOp) else Wait)(flags[0], op))
 
+    def _add_token(self, op: pto.BufferToken, arm: Arm) -> None:
+        """A buffer token is a flag from whichever pipe released it to whichever takes it."""
+        flag = self.given_flags.setdefault((_ANY_ROUTE, op.buffer.value.data), Flag(_ANY_ROUTE))
+        signal = (Set if isinstance(op, pto.RlsBufOp) else Wait)(flag, op)
+        signal.pipe = PIPES.index(op.pipe.data)
+        arm.add(signal)
+
     def _add_nest(self, op: Operation, arm: Arm, depth: int) -> None:
         repeats = may_repeat(op, self._indices)
         optional = not isinstance(op, scf.ForOp) or not surely_runs(op, self._indices)
         if not (repeats or optional):
             return self._add(ops_in(op.regions[0]), arm, depth)
         nest = Nest(op, optional, repeats, depth + repeats)
+        nest.arm = arm
         for region in op.regions:
             inner = Arm(nest)
+            if isinstance(op, scf.IfOp) and region is op.true_region:
+                inner.first_trip_of = [
+                    loop
+                    for loop in enclosing(nest)
+                    if loop.repeats
+                    and isinstance(loop.op, scf.ForOp)
+                    and only_in_first_trip(op, loop.op, self._indices)
+                ]
             self._add(ops_in(region), inner, nest.depth)
             nest.arms += [inner] if inner.steps else []
         if isinstance(op, scf.IfOp | scf.IndexSwitchOp):

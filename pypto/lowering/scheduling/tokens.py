@@ -13,15 +13,12 @@ from pypto.lowering.scheduling.steps import (
     Set,
     Step,
     Wait,
+    child_of,
     innermost_loop,
     insert_after,
     insert_before,
     planned_flags,
 )
-
-
-def tokens_in(loop: Nest) -> list[Flag]:
-    return [flag for flag in planned_flags([loop]) if flag.loans]
 
 
 def lend(route: Route, first: Step, last: Step, loop: Nest) -> None:
@@ -33,16 +30,17 @@ def lend(route: Route, first: Step, last: Step, loop: Nest) -> None:
     insert_after(last, set_)
 
 
-def prime(loop: Nest) -> None:
-    """Set the tokens of an outermost loop before it and take them back after it.
+def prime(body: Arm) -> None:
+    """Set each token before the outermost steps that borrow it, and take it back after them.
 
-    Around an inner loop this would make each run of it wait for the whole of the last.
+    Around an inner loop, this would make each run of it wait for the whole of the last.
     """
-    for token in tokens_in(loop):
+    for token in planned_flags(body.steps):
         if token.ends is None:
+            borrowers = sorted((child_of(None, wait) for wait, _ in token.loans.values()), key=lambda step: step.first)
             token.ends = Set(token), Wait(token)
-            insert_before(loop, token.ends[0])
-            insert_after(loop, token.ends[1])
+            insert_before(borrowers[0], token.ends[0])
+            insert_after(borrowers[-1], token.ends[1])
 
 
 def handshake(route: Route, before: Step, reason: tuple[Step, Step] | None) -> None:
@@ -59,19 +57,21 @@ def link(route: Route, source: Step, consumer: Step) -> bool:
 
     Unlike a flag between the loops, that lets the second start while the first is finishing.
     """
+    first, last = child_of(None, source), child_of(None, consumer)
+    if any(isinstance(step, Nest) and first.last < step.first < last.first for step in first.arm.steps):
+        # The token would take up an id in the loops between the two.
+        return False
     giver, taker = _borrowed_at(source, route), _borrowed_at(consumer, route)
     if giver is None or taker is None or giver is taker or _cost(giver, taker) != (False, 0):
-        return False
-    if giver.ends and taker.ends and _reach(giver) != _reach(taker):
         return False
     _merge(giver, taker)
     return True
 
 
-def ration(loop: Nest, supply: dict[Route, int]) -> None:
-    """Merge the tokens of `loop` until each route has ids to spare for its other flags."""
+def ration(nest: Nest, supply: dict[Route, int]) -> None:
+    """Merge the tokens of `nest` until each route has ids to spare for its other flags."""
     kept: dict[Route, list[Flag]] = {}
-    for token in tokens_in(loop):
+    for token in [flag for flag in planned_flags([nest]) if flag.loans]:
         group = kept.setdefault(token.route, [])
         group.append(token)
         if len(group) <= supply[token.route] - (2 if supply[token.route] > 4 else 1):
@@ -83,14 +83,6 @@ def ration(loop: Nest, supply: dict[Route, int]) -> None:
         else:
             _dissolve(token)
         group.remove(token)
-
-
-def _reach(token: Flag) -> tuple[int, int]:
-    """Where the outermost loop that borrows a primed token starts and ends."""
-    assert token.ends is not None
-    set_ = token.ends[0]
-    loop = next(step for step in set_.arm.steps[set_.arm.steps.index(set_) :] if isinstance(step, Nest))
-    return int(loop.first), int(loop.last)
 
 
 def _borrowed_at(step: Step, route: Route) -> Flag | None:
@@ -144,11 +136,11 @@ def _merge(kept: Flag, other: Flag) -> None:
             late.active = early.active = False
             loan = wait, set_
         kept.loans[arm] = loan
-    if kept.ends is None:
-        kept.ends = other.ends
-    else:
-        for signal in other.ends or ():
+    for token in (kept, other):
+        for signal in token.ends or ():
             signal.active = False
+    # It is primed afresh, around all that now borrows it.
+    kept.ends = None
 
 
 def _dissolve(token: Flag) -> None:

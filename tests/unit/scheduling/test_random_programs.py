@@ -1,0 +1,79 @@
+"""Random tile programs compute the right values without a race, and with no sync to spare."""
+
+import random
+
+import numpy as np
+import pytest
+from sync_deletion import needless_sync, run_strictly
+from tile_programs import SCALARS, TileProgram
+
+from pypto.dialects.annotations import remarks_of
+from pypto.driver.parsing import new_context, parse_module
+from pypto.lowering.allocate import AllocatePass
+from pypto.lowering.insert_sync import InsertSyncPass
+from pypto.lowering.multi_buffer import MultiBufferPass
+from pypto.target import Target
+
+PASSES = (MultiBufferPass(), AllocatePass(), InsertSyncPass())
+
+
+def lowered(program, passes=PASSES, **target):
+    module = parse_module(program.text, target=Target().replace(**target))
+    for step in passes:
+        step.apply(new_context(), module)
+    module.verify()
+    return module
+
+
+def check_values(program, module, seed):
+    choose = random.Random(seed).randrange
+    for scalars in ([0] * SCALARS, [4] * SCALARS, *([choose(5) for _ in range(SCALARS)] for _ in range(2))):
+        actual, expected = program.arguments(scalars), program.arguments(scalars)
+        run_strictly(module, actual)
+        program(*expected)
+        np.testing.assert_array_equal(actual[:3], expected[:3])
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("slots", [0, 5], ids=["allocated", "aliased"])
+def test_nested_control_flow(seed, slots):
+    program = TileProgram(seed, statements=9, slots=slots)
+    module = lowered(program)
+    check_values(program, module, seed)
+    assert not remarks_of(module)
+    before = str(module)
+    InsertSyncPass().apply(new_context(), module)
+    assert str(module) == before
+
+
+@pytest.mark.parametrize("seed", range(20, 24))
+@pytest.mark.parametrize("event_ids", [1, 2, 4])
+def test_with_few_ids_and_little_memory(seed, event_ids):
+    program = TileProgram(seed, statements=14, depth=2)
+    check_values(program, lowered(program, event_ids=event_ids, vec_bytes=2048), seed)
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        (MultiBufferPass(depth=3), AllocatePass(), InsertSyncPass()),
+        (MultiBufferPass(), AllocatePass(reuse=False), InsertSyncPass()),
+        (AllocatePass(), InsertSyncPass(barriers_only=True)),
+    ],
+    ids=["depth", "no reuse", "barriers"],
+)
+@pytest.mark.parametrize("seed", range(30, 33))
+def test_options_change_no_value(seed, passes):
+    program = TileProgram(seed, statements=9, depth=2)
+    check_values(program, lowered(program, passes), seed)
+
+
+@pytest.mark.parametrize("seed", range(40, 46))
+def test_straight_line_sync_is_all_needed(seed):
+    program = TileProgram(seed, statements=25, slots=seed % 2 * 5, depth=0)
+    assert needless_sync(lowered(program), program.arguments([0] * SCALARS)) == []
+
+
+def test_a_barrier_for_want_of_ids_leaves_a_remark():
+    remarks = remarks_of(lowered(TileProgram(0, statements=20, depth=0), event_ids=1))
+    assert remarks and all("event ids ran out" in remark for remark in remarks)
