@@ -142,11 +142,10 @@ def as_elements(memory: NDArray[np.uint8], dtype: np.dtype[Any] | str) -> Array:
 
 def as_element(value: float, dtype: np.dtype[Any]) -> Any:
     """A Python number as a NumPy scalar. Integers wrap."""
-    if dtype.kind not in "iu":
+    try:
         return dtype.type(value)
-    bits = 8 * dtype.itemsize
-    sign = 1 << bits - 1 if dtype.kind == "i" else 0
-    return dtype.type((int(value) + sign) % (1 << bits) - sign)
+    except OverflowError:
+        return np.uint64(int(value) % 2**64).astype(dtype)
 
 
 class Buffer(NamedTuple):

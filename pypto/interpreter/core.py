@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
 from pypto.interpreter.ordering import PIPES, SCALAR, Clock, Ordering, describe_race, missing_sync, seen_from, tick
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scheduler import Scheduler
-from pypto.interpreter.tiles import TileHandle
+from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.interpreter.timing import Timeline
 from pypto.interpreter.traffic import Traffic
 from pypto.target import Target
@@ -59,24 +60,13 @@ class Group:
 
 
 class Core:
-    __slots__ = (
-        "_last_scalar_write",
-        "_scalar_writes",
-        "block",
-        "group",
-        "kind",
-        "member",
-        "memory",
-        "ordering",
-        "timeline",
-    )
-
     def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
         self.group, self.block, self.member, self.kind = group, group.block, member, kind
         self.timeline = Timeline()
-        self._last_scalar_write = 0
-        self._scalar_writes: dict[Footprint, dict[Extent, Access]] = {}
-        """For each tile, the last write of each single element, oldest first. Footprints for them would be too many."""
+        self._element_writes: defaultdict[Tile, dict[int, Access]] = defaultdict(dict)
+        """The last write of each single element. Footprints for them would be too many."""
+        self._element_writes_at: dict[Tile, int] = {}
+        self._last_element_write = 0
 
     def start(self, memory: OnChipMemory, arch: str) -> None:
         memory.start_run()
@@ -90,7 +80,8 @@ class Core:
         """Check an instruction against all that touched its bytes before, note it, and count its cycles."""
         op, pipe, reads, writes, work, latency = demand
         clock = self.ordering.clocks[pipe]
-        access = tick(), pipe, op, operands
+        self.memory.epoch = now = tick()
+        access = now, pipe, op, operands
         for footprint in reads:
             for other in footprint.neighbours:
                 if (earlier := other.write)[0] > clock[earlier[1]]:
@@ -102,8 +93,8 @@ class Core:
                         raise _race(other, earlier, footprint.extent, access, "writes")
                 if (earlier := other.write)[0] > clock[earlier[1]]:
                     raise _race(other, earlier, footprint.extent, access, "writes")
-        if self._last_scalar_write > clock[SCALAR]:
-            self._check_scalar_writes(demand, access, clock[SCALAR])
+        if self._last_element_write > clock[SCALAR]:
+            self._check_element_writes(demand, access, clock[SCALAR])
         if pipe != SCALAR:
             for footprint in reads:
                 footprint.reads[pipe] = access
@@ -112,30 +103,33 @@ class Core:
             footprint.reads.clear()
         self.timeline.issue(pipe, work, latency)
 
-    def touch_element(self, op: Operation, handle: TileHandle, element: Extent, verb: str) -> None:
-        """Check the scalar pipe's access to one element. A read precedes whatever follows, so only a write is noted."""
-        clock, footprint = self.ordering.clocks[SCALAR], handle.tile.flat.footprint
-        access = tick(), SCALAR, op, (handle,)
-        for other in footprint.neighbours:
-            for earlier in (other.write,) if verb == "reads" else (other.write, *other.reads.values()):
-                if earlier[0] > clock[earlier[1]] and shared_range(other.extent, element):
-                    raise _race(other, earlier, element, access, verb)
-        if verb == "writes":
-            writes = self._scalar_writes.setdefault(footprint, {})
-            writes.pop(element, None)
-            writes[element], self._last_scalar_write = access, access[0]
+    def check_element(self, op: Operation, handle: TileHandle, offset: int, verb: str) -> bool:
+        """Check the scalar pipe's access to one element, and say whether the tile's others are free of races too."""
+        clock, flat, all_free = self.ordering.clocks[SCALAR], handle.tile.flat, True
+        for other in flat.footprint.neighbours:
+            for earlier in (other.write,) if verb == "reads" else (*other.reads.values(), other.write):
+                if earlier[0] > clock[earlier[1]]:
+                    all_free = False
+                    if shared_range(other.extent, element := flat.element(offset)):
+                        raise _race(other, earlier, element, (0, SCALAR, op, (handle,)), verb)
+        return all_free
 
-    def _check_scalar_writes(self, demand: Demand, access: Access, known: int) -> None:
-        for verb, footprints in (("reads", demand.reads), ("writes", demand.writes)):
-            for footprint in footprints:
-                for other in footprint.neighbours:
-                    for element, earlier in reversed(self._scalar_writes.get(other, {}).items()):
-                        if earlier[0] <= known:
-                            break
-                        if shared_range(element, footprint.extent):
-                            written = Footprint(footprint.space, element)
-                            written.write, written.neighbours = earlier, other.neighbours
-                            raise _race(written, earlier, footprint.extent, access, verb)
+    def note_element_write(self, flat: Tile, offset: int, access: Access) -> None:
+        """A read needs no note, as it precedes whatever follows."""
+        self._element_writes[flat][offset] = access
+        self._last_element_write = self._element_writes_at[flat] = access[0]
+
+    def _check_element_writes(self, demand: Demand, access: Access, known: int) -> None:
+        for flat, latest in self._element_writes_at.items():
+            for footprint in (*demand.reads, *demand.writes) if latest > known else ():
+                for offset, earlier in (
+                    self._element_writes[flat].items() if flat.footprint in footprint.neighbours else ()
+                ):
+                    if earlier[0] > known and shared_range(flat.element(offset), footprint.extent):
+                        written = Footprint(footprint.space, flat.element(offset))
+                        written.write, written.neighbours = earlier, flat.footprint.neighbours
+                        verb = "reads" if footprint in demand.reads else "writes"
+                        raise _race(written, earlier, footprint.extent, access, verb)
 
     def drain(self) -> None:
         self.ordering.drain()

@@ -14,16 +14,15 @@ from xdsl.interpreter import Interpreter, register_impls
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.errors import HazardError, OutOfBoundsError
+from pypto.errors import HazardError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import as_element
 from pypto.interpreter.core import ChipFunctions, Demand
-from pypto.interpreter.extents import shared_range, strided
+from pypto.interpreter.extents import shared_range
 from pypto.interpreter.host import check_indices
 from pypto.interpreter.on_chip import OnChipMemory
-from pypto.interpreter.ordering import PIPES, SCALAR
-from pypto.interpreter.poison import Poison, PoisonIds, ids_from_shadow, refuse_as_address, shadow_from_ids
-from pypto.interpreter.scalars import fitter
+from pypto.interpreter.ordering import PIPES
+from pypto.interpreter.poison import Poison, PoisonIds, refuse_as_address
 from pypto.interpreter.semantics import Scalar, semantics_of
 from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.target import Target
@@ -79,8 +78,12 @@ class _Binding:
         source_values = op.reads() + op.writes() * effect.merges
         self.source_positions = [operands.index(value) for value in source_values]
         self.demand = demand_of(op, args, target, self.sources, [*effect.outputs, *self.scratch])
-        self.grids = [None if isinstance(tile, Scalar) else tile.values for tile in effect.inputs]
+        # A tile in vec is always the same array, and a ufunc can put its result straight there.
+        grids = {number: tile.values for number, tile in enumerate(effect.inputs) if isinstance(tile, Tile)}
+        self.values: list[Any] = [grids[n].array if n in grids else None for n in range(len(effect.inputs))]
+        self.held = [(number, grid) for number, grid in grids.items() if grid.array is None]
         self.scalars = [(n, *scalar) for n, scalar in enumerate(effect.inputs) if isinstance(scalar, Scalar)]
+        self.out = effect.outputs[0].values.array if isinstance(effect.compute, np.ufunc) else None
         self.idle = not any(tile.pattern for tile in effect.outputs)
 
         written = list(zip([*effect.outputs, *self.scratch], [*op.writes(), *op.scratch()], strict=True))
@@ -93,8 +96,11 @@ class _Binding:
 
     def execute(self, memory: OnChipMemory, args: Sequence[Any]) -> None:
         effect, run = self.effect, memory.run
-        values = [grid and grid.read() for grid in self.grids]
-        suspect = effect.leaves_gaps
+        values, suspect = self.values, effect.leaves_gaps
+        if self.held:
+            values = values.copy()
+            for number, grid in self.held:
+                values[number] = grid.read()
         for number, position, dtype in self.scalars:
             if type(value := args[position]) is Poison:
                 suspect, value = True, 0
@@ -103,13 +109,16 @@ class _Binding:
             if footprint.clean_in != run:
                 suspect = True
         poison = self._poison(memory, args, values) if suspect else None
-        results = effect.compute(*values)
         if poison is None and len(effect.outputs) == 1:
             (output,) = effect.outputs
-            output.values.write(results)
+            if self.out is None:
+                output.values.write(effect.compute(*values))
+            else:
+                effect.compute(*values, out=self.out)
             if output.footprint.clean_in != run:
                 memory.mark_clean(output)
         else:
+            results = effect.compute(*values)
             for number, output in enumerate(effect.outputs):
                 output.values.write(results[number] if len(effect.outputs) > 1 else results)
                 memory.mark(output, None if poison is None else poison[number])
@@ -131,14 +140,6 @@ class _Binding:
         return poison if len(self.effect.outputs) > 1 else [poison]
 
 
-def _element(handle: TileHandle, offset: int) -> tuple[Tile, tuple[int, Any]]:
-    """All of a tile as one row, and the bytes of one of its elements."""
-    flat = handle.tile.flat
-    if not 0 <= offset < flat.shape[1]:
-        raise OutOfBoundsError(f"offset {offset} is outside {handle}, which has {flat.shape[1]} elements")
-    return flat, (flat.address + offset * flat.dtype.itemsize, strided((), (), flat.dtype.itemsize))
-
-
 @register_impls
 class InstructionFunctions(ChipFunctions):
     @prepares(pto.Instruction)
@@ -156,48 +157,11 @@ class InstructionFunctions(ChipFunctions):
             for position in placing:
                 key.append(args[position])
             memory = core.memory
-            binding = memory.cache.get(tuple(key))
-            if binding is None:
+            if (binding := memory.cache.get(tuple(key))) is None:
                 binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip.target)
             if not binding.idle:
                 core.issue(binding.demand, args)
                 binding.execute(memory, args)
-
-        return run
-
-    @prepares(pto.TGetValOp)
-    def prepare_get_value(self, interpreter: Interpreter, op: pto.TGetValOp) -> Runner:
-        chip, fit, cycles = self.chip, fitter(op.result.type), op.cycles(self.chip.target, lambda _: (1, 1))
-
-        def run(handle: TileHandle, offset: int) -> Any:
-            core, (flat, element) = chip.core, _element(handle, offset)
-            core.touch_element(op, handle, element, "reads")
-            core.timeline.issue(SCALAR, *cycles)
-            if flat.footprint.clean_in != core.memory.run:
-                core.memory.shadow(flat.layout.space)
-                if flat.shadow.read()[0, offset]:
-                    ids = ids_from_shadow(flat.shadow.read()[0, offset : offset + 1])
-                    assert ids is not None
-                    return Poison(chip.origins.describe(core.memory.blame(ids, handle)[0]))
-            return fit(flat.values.read().item(offset))
-
-        return run
-
-    @prepares(pto.TSetValOp)
-    def prepare_set_value(self, interpreter: Interpreter, op: pto.TSetValOp) -> Runner:
-        chip, cycles = self.chip, op.cycles(self.chip.target, lambda _: (1, 1))
-
-        def run(offset: int, value: Any, handle: TileHandle) -> None:
-            core, (flat, element) = chip.core, _element(handle, offset)
-            core.touch_element(op, handle, element, "writes")
-            core.timeline.issue(SCALAR, *cycles)
-            if (ids := chip.origins.ids_of_scalar(value)) is None:
-                flat.values.read()[0, offset] = as_element(value, flat.dtype)
-            else:
-                core.memory.forget_clean(flat)
-            if flat.footprint.clean_in != core.memory.run:
-                core.memory.shadow(flat.layout.space)
-                flat.shadow.read()[0, offset] = 0 if ids is None else shadow_from_ids(ids, flat.dtype.itemsize)
 
         return run
 

@@ -77,6 +77,8 @@ class OnChipMemory:
         self.crowded = False
         """Run-time shapes have made so many footprints overlap that starting afresh is quicker."""
         self.run = 0
+        self.epoch = 0
+        """The tick of the last instruction on these bytes, other than an access to a single element."""
         self.frames: dict[tuple[Any, ...], object] = {}
         self.mask_poison: dict[int, PoisonIds] = {}
         """By address, the poison of each bit of a comparison's result."""
@@ -87,7 +89,7 @@ class OnChipMemory:
 
     def start_run(self) -> None:
         """Make everything poison."""
-        self.run = tick()
+        self.run = self.epoch = tick()
         self.mask_poison.clear()
         self._unpainted.clear()
         self._painted_spaces.clear()

@@ -19,7 +19,7 @@ from pypto.interpreter.conversion import convert
 from pypto.interpreter.core import ChipFunctions, Core, Group, Signal
 from pypto.interpreter.declarations import place_tile
 from pypto.interpreter.instructions import demand_of
-from pypto.interpreter.ordering import PIPES
+from pypto.interpreter.ordering import PIPES, tick
 from pypto.interpreter.poison import UNWRITTEN, PoisonIds
 from pypto.interpreter.tiles import Tile, TileHandle
 
@@ -226,6 +226,7 @@ class QueueFunctions(ChipFunctions):
             if tile.pattern and self.chip.target.arch == "a5":
                 # From now on the producer may write there.
                 core.memory.mark_scratch(tile)
+                core.memory.epoch = tick()
             for link in links.values():
                 link.frees.append(core.signal(pipe, op))
 

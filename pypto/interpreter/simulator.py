@@ -28,6 +28,7 @@ from pypto.interpreter.instructions import InstructionFunctions
 from pypto.interpreter.launch import Kernel, LaunchFunctions
 from pypto.interpreter.queues import QueueFunctions
 from pypto.interpreter.scalars import ArithFunctions
+from pypto.interpreter.single_elements import SingleElementFunctions
 from pypto.interpreter.synchronization import SyncFunctions
 from pypto.interpreter.timing import Profile, Tally
 from pypto.interpreter.transfers import TransferFunctions
@@ -35,6 +36,7 @@ from pypto.interpreter.transfers import TransferFunctions
 _DEVICE_FUNCTIONS = (
     DeclarationFunctions,
     InstructionFunctions,
+    SingleElementFunctions,
     TransferFunctions,
     SyncFunctions,
     CrossCoreFunctions,

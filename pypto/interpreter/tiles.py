@@ -14,6 +14,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import NAME, location_of
 from pypto.errors import OutOfBoundsError
 from pypto.interpreter.buffer import Array
+from pypto.interpreter.extents import Extent, strided
 from pypto.interpreter.layouts import Axis, Layout, geometry
 from pypto.interpreter.poison import shadow_dtype
 
@@ -32,7 +33,7 @@ class Grid:
             for piece in geometry(layout, *tile.shape)[0]
         ]
         self.array: Array | None = None
-        """The region itself, unless it lies in boxes."""
+        """The region itself, unless it lies in boxes or may be held elsewhere."""
         if not self._parts:
             self.array = np.empty(tile.shape, dtype)
         elif layout.rows.box == layout.cols.box == 1:
@@ -67,7 +68,7 @@ class HeldGrid(Grid):
 
     def __init__(self, tile: Tile, memory: NDArray[np.uint8], dtype: np.dtype[Any]):
         super().__init__(tile, memory, dtype)
-        self._tile = tile
+        self._tile, self.array = tile, None
 
     def read(self) -> Array:
         tile, (rows, cols) = self._tile, self._shape
@@ -139,6 +140,10 @@ class Tile:
     def flat(self) -> Tile:
         """As many elements as the static shape has, as one row."""
         return self._dense(1, self.static_shape[0] * self.static_shape[1])
+
+    def element(self, offset: int) -> Extent:
+        """The bytes of the element at a flat offset."""
+        return self.address + offset * self.dtype.itemsize, strided((), (), self.dtype.itemsize)
 
     def as_column(self, rows: int) -> Tile:
         """The first `rows` elements, as one column."""

@@ -31,6 +31,11 @@ class Timeline:
             self.busy[pipe] += end - (start if start > done else done)
             self._done[pipe] = end
 
+    def spend(self, work: float) -> None:
+        """Work of the scalar pipe, which is complete when the next instruction is issued."""
+        self._free[SCALAR] += work
+        self.busy[SCALAR] += work
+
     def release(self, pipe: int) -> float:
         """When everything given to `pipe` so far is complete."""
         return max(self._done[pipe], self._free[pipe], self._free[SCALAR])

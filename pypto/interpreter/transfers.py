@@ -283,7 +283,7 @@ class TransferFunctions(ChipFunctions):
         pattern, cycles = strided((), (), itemsize), op.cycles(chip.target, lambda _: (1, 1))
 
         def access(allocation: Allocation, element: int) -> None:
-            chip.core.timeline.issue(SCALAR, *cycles)
+            chip.core.timeline.spend(cycles.work)
             chip.launch.traffic.record(
                 allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op, itemsize
             )

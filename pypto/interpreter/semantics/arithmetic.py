@@ -24,8 +24,8 @@ from pypto.interpreter.semantics.effect import (
 from pypto.interpreter.tiles import Tile
 
 
-def _divide(a: Array, b: Array) -> Array:
-    return (a - np.fmod(a, b)) // b if is_integer(a.dtype) else a / b
+def _divide_integers(a: Array, b: Array) -> Array:
+    return (a - np.fmod(a, b)) // b
 
 
 def _leaky_relu(a: Array, slope: Array) -> Array:
@@ -36,7 +36,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
-    "div": _divide,
+    "div": np.divide,
     "max": np.maximum,
     "min": np.minimum,
     "rem": np.remainder,
@@ -69,6 +69,8 @@ def _function(op: pto.Instruction, prefix: str, dtype: np.dtype[Any]) -> Callabl
     """Narrow floats compute in f32, and are rounded once, when the result is written."""
     name = mnemonic(op).removeprefix(prefix)
     function = _FUNCTIONS.get(name) or _FUNCTIONS[name.removesuffix("s").replace("sc", "c")]
+    if function is np.divide and is_integer(dtype):
+        return _divide_integers
     if not is_narrow_float(dtype):
         return function
     return lambda *operands: function(*map(widen, operands))
