@@ -180,7 +180,8 @@ class ProgramGenerator:
 
     def reshaped(self, extents, depth):
         cut = self.rng.randint(0, len(extents))
-        return self.b.reshape(self.tensor([product(extents[:cut]), product(extents[cut:])], depth), extents)
+        halves = [product(extents[:cut]), product(extents[cut:])]
+        return self.b.reshape(self.tensor(self.rng.sample(halves, 2), depth), extents)
 
     def broadcast(self, extents, depth):
         return self.b.broadcast(self.tensor([self.rng.choice([e, Expr.of(1)]) for e in extents], depth), extents)

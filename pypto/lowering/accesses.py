@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.dialects import scf
@@ -113,9 +113,10 @@ class AccessOrder:
             if (parent := op.parent_op()) in self._end:
                 self._end[parent] = max(self._end[parent], self._end[op])
 
-    def place(self, op: Operation, beside: Operation) -> None:
-        """Give a new op the position of its neighbour."""
-        self._start[op] = self._end[op] = self._start[beside]
+    def place(self, ops: Iterable[Operation], beside: Operation) -> None:
+        """Give new ops the position of their neighbour. Their own accesses are not recorded."""
+        for op in ops:
+            self._start[op] = self._end[op] = self._start[beside]
 
     def conflicts(self, access: Access, destination: Operation) -> Iterator[Access]:
         """The accesses that `access` could not swap with on its way down to just after `destination`."""

@@ -83,6 +83,7 @@ class StagePlanner:
         self._indices = IndexAnalysis()
         self._order = AccessOrder(function, self._indices)
         self._demands: dict[SSAValue, dict[Demand, None]] = defaultdict(dict)
+        self._workspace_writes: set[Operation] = set()
         self._plan_block(function.regions[0].block)
 
     def _plan_block(self, block: Block) -> None:
@@ -114,7 +115,8 @@ class StagePlanner:
             return stage
         window, value, folded = self._fold_into_store(op)
         producers = _producers_of(value) if self._fusion and not op.accumulate else set()
-        stage, placement = open_stage, None
+        # A later stage reads the workspace, so its write cannot wait for that stage.
+        stage, placement = None if op in self._workspace_writes else open_stage, None
         if stage and not stage.is_full and stage.producers & producers and self._can_sink(op, stage):
             placement = stage.space.place_write(window.extents)
         if stage is None or placement is None:
@@ -273,8 +275,8 @@ class StagePlanner:
         write = builder.assemble(value, buffer)
         view = builder.view(buffer).owner
         assert isinstance(view, pypto.ViewOp)
-        for new in (write, view):
-            self._order.place(new, beside)
+        self._order.place([write, view], beside)
+        self._workspace_writes.add(write)
         return view, write
 
 

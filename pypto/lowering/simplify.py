@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,7 +21,7 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import Rewriter
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import Access, AccessOrder, access_of, accesses_within
+from pypto.lowering.accesses import Access, AccessOrder, access_of, accesses_within, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import erase_dead_code, tidy
 from pypto.lowering.functions import host_functions
@@ -55,6 +56,25 @@ def forward_stores(block: Block, indices: IndexAnalysis) -> None:
                     writes.remove(write)
             if replaces:
                 writes[:] = [*writes[-_REMEMBERED_WRITES:], access]
+
+
+def share_values(block: Block, indices: IndexAnalysis) -> None:
+    """Merge the ops of a block that give the same tensor, views of unchanged memory included."""
+    known: dict[SSAValue | None, dict[Hashable, Operation]] = defaultdict(dict)
+    for op in list(block.ops):
+        for region in op.regions:
+            for nested in region.blocks:
+                share_values(nested, indices)
+        for access in accesses_within(op, indices):
+            if access.writes:
+                known.pop(access.root, None)
+        if isinstance(op, pypto.TensorOp):
+            root = root_of(op.buffer) if isinstance(op, pypto.ViewOp | pypto.TakeOp) else None
+            operands = (indices.expr(value) if value.type == pypto.INDEX else value for value in op.operands)
+            key = (type(op), op.result.type, *operands, *op.properties.items())
+            if (twin := known[root].setdefault(key, op)) is not op:
+                op.result.replace_all_uses_with(twin.results[0])
+                Rewriter.erase_op(op)
 
 
 def _forward(write: Access, read: Access, indices: IndexAnalysis) -> None:
@@ -163,15 +183,16 @@ def _writes_if_only_read_by(reader: pypto.ViewOp | pypto.TakeOp | pypto.LoadOp) 
 
 @dataclass(frozen=True)
 class SimplifyPass(ModulePass):
-    """Forwards stores to loads, elides copies, shares and hoists scalars, and erases what nothing reads."""
+    """Forwards stores to loads, elides copies, shares equal values, hoists scalars, and erases what nothing reads."""
 
     name = "pypto-simplify"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
             indices = IndexAnalysis()
-            erase_dead_code(function)
+            tidy(function)
             forward_stores(function.body.block, indices)
+            share_values(function.body.block, indices)
             erase_dead_code(function)
             indexing = IndexTheOriginal(indices, AccessOrder(function, indices))
             PatternRewriteWalker(indexing, apply_recursively=False).rewrite_region(function.body)

@@ -89,3 +89,20 @@ func.func @nor_what_the_next_iteration_needs(%x: memref<8xf32>, %n: index) {
   }
   func.return
 }
+
+// No strides describe this reshape, so it reads a copy, which an earlier stage has to make.
+// CHECK-LABEL: @a_copy_is_complete_before_it_is_read
+// CHECK: %[[COPY:.*]] = pypto.alloc
+// CHECK: into %[[COPY]]
+// CHECK-NEXT: }
+// CHECK: pypto.view %[[COPY]]
+func.func @a_copy_is_complete_before_it_is_read(%x: memref<8x8xf32>, %out: memref<8x8xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<8x8xf32> -> tensor<8x8xf32>
+  %u = pypto.transpose %t [1, 0] : tensor<8x8xf32> -> tensor<8x8xf32>
+  %r = pypto.reshape %u : tensor<8x8xf32> -> tensor<64xf32>
+  %s = pypto.reshape %r : tensor<64xf32> -> tensor<8x8xf32>
+  %e = pypto.exp %s : tensor<8x8xf32> -> tensor<8x8xf32>
+  pypto.assemble %e into %out[%c0, %c0] : tensor<8x8xf32>, memref<8x8xf32>
+  func.return
+}

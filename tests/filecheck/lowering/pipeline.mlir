@@ -4,10 +4,10 @@
 // RUN: pypto-opt %s -p pypto-pipeline --print-debuginfo | filecheck %s --check-prefix LOCATED
 
 // Two slots, each freed by a flag that is set before the loop and awaited after it.
-// CHECK: pto.alloc_tile addr =
 // CHECK: pto.set_flag[<PIPE_V>, <PIPE_MTE2>,
 // CHECK: pto.set_flag[<PIPE_V>, <PIPE_MTE2>,
 // CHECK: scf.for
+// CHECK: pto.alloc_tile addr =
 // CHECK: pto.texp
 // CHECK: pto.texp
 // CHECK-NOT: pto.texp

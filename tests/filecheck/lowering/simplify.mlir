@@ -100,3 +100,18 @@ func.func @shares_and_hoists_scalars(%x: memref<8xi32>, %a: index, %b: index) {
   }
   func.return
 }
+
+// CHECK-LABEL: @reads_unchanged_memory_once
+// CHECK: %[[X:.*]] = pypto.view %x
+// CHECK-NEXT: pypto.mul %[[X]], %[[X]]
+// CHECK: pypto.view %x
+func.func @reads_unchanged_memory_once(%x: memref<4xf32>, %out: memref<4xf32>, %i: index) {
+  %c0 = arith.constant 0 : index
+  %a = pypto.view %x[%i] : memref<4xf32> -> tensor<2xf32>
+  %b = pypto.view %x[%i] : memref<4xf32> -> tensor<2xf32>
+  %p = pypto.mul %a, %b : tensor<2xf32>, tensor<2xf32> -> tensor<2xf32>
+  pypto.assemble %p into %x[%c0] : tensor<2xf32>, memref<4xf32>
+  %c = pypto.view %x[%i] : memref<4xf32> -> tensor<2xf32>
+  pypto.assemble %c into %out[%c0] : tensor<2xf32>, memref<4xf32>
+  func.return
+}
