@@ -232,6 +232,7 @@ from pypto.frontend.settings import (
     set_verify_options,
 )
 from pypto.frontend.tensor import Tensor
+from pypto.frontend.tile import ComputeOp, DmaOp, Program, Runtime, SyncOp, Tile
 from pypto.target import Target
 
 tensor = Tensor

@@ -15,6 +15,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Position, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
+from pypto.assembly import is_assembly, parse_assembly, translate
 from pypto.dialects.annotations import location_attr, set_target
 from pypto.dialects.pto import PTO
 from pypto.dialects.pypto import PYPTO
@@ -43,6 +44,11 @@ def parse_module(
     verify: bool = True,
 ) -> ModuleOp:
     """The verified module, for `target` if given. An op without a `loc(...)` is located in the text."""
+    if is_assembly(text):
+        module = translate(parse_assembly(text, name), target)
+        if verify:
+            diagnostics.verify(module)
+        return module
     parser = _LocatingParser(context or new_context(), text, name)
     module = parser.parse_or_report(implicit_module)
     if target is not None:

@@ -1,0 +1,56 @@
+"""The ways in: a module, the text of one, tile assembly, or a file that holds either."""
+
+from __future__ import annotations
+
+import os
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pypto.assembly import is_assembly, parse_assembly
+from pypto.dialects.annotations import set_target, target_of
+from pypto.driver.diagnostics import verify
+from pypto.driver.files import StrPath, normalize, read_program
+from pypto.driver.kernel import CompiledKernel
+from pypto.driver.parsing import parse_module
+from pypto.driver.tile_kernel import TileKernel
+from pypto.errors import ArgumentTypeError, ArgumentValueError
+from pypto.target import Target
+
+
+def compile_module(
+    module: ModuleOp | str, *, target: Target | str | None = None, engine: str | None = None, auto_sync: bool = True
+) -> CompiledKernel:
+    """Compile a module of either dialect, or its text. The module itself is left as it is."""
+    _check_engine(engine)
+    chosen = None if target is None else Target.get(target)
+    if isinstance(module, str):
+        return _compile_text(normalize(module), "<text>", chosen, auto_sync)
+    if not isinstance(module, ModuleOp):
+        raise ArgumentTypeError(f"expected a module or its text, not {type(module).__name__}")
+    source = module.clone()
+    set_target(source, chosen or target_of(source))
+    verify(source)
+    return CompiledKernel(source, auto_sync)
+
+
+def load(
+    path: StrPath, auto_sync: bool = True, target: Target | str | None = None, engine: str | None = None
+) -> CompiledKernel:
+    """Compile a file of IR or tile assembly: lower and allocate what is not yet so, and add the missing sync."""
+    _check_engine(engine)
+    chosen = None if target is None else Target.get(target)
+    return _compile_text(read_program(path), os.fspath(path), chosen, auto_sync)
+
+
+def _compile_text(text: str, name: str, target: Target | None, auto_sync: bool) -> CompiledKernel:
+    if is_assembly(text):
+        return TileKernel(parse_assembly(text, name), target, auto_sync)
+    return CompiledKernel(parse_module(text, name, target=target), auto_sync)
+
+
+def _check_engine(engine: str | None) -> None:
+    name = (os.environ.get("PYPTO_ENGINE") or "interpreter") if engine is None else engine
+    if name == "fast":
+        raise ArgumentValueError("the fast engine is not available in this version; use the engine 'interpreter'")
+    if name != "interpreter":
+        raise ArgumentValueError(f"unknown engine {name!r}; the engine is 'interpreter'")
