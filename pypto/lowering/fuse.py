@@ -90,8 +90,10 @@ class StagePlanner:
         open_stage: Stage | None = None
         op = block.last_op
         while op is not None:
-            if isinstance(op, pypto.AssembleOp | pypto.PutOp):
+            if isinstance(op, pypto.AssembleOp):
                 open_stage = self._plan_write(op, open_stage)
+            elif isinstance(op, pypto.PutOp):
+                self._plan_put(op)
             elif isinstance(op, pypto.TopKOp):
                 self._plan_topk(op)
             elif isinstance(op, _FUSABLE):
@@ -105,14 +107,7 @@ class StagePlanner:
 
     # Writes
 
-    def _plan_write(self, op: pypto.AssembleOp | pypto.PutOp, open_stage: Stage | None) -> Stage:
-        if isinstance(op, pypto.PutOp):
-            stage = self._new_stage(op)
-            placement = stage.space.place_write(self._indices.extents(op.source))
-            stage.add(op)
-            for value in (op.source, op.positions):
-                self._demand(value, stage, placement)
-            return stage
+    def _plan_write(self, op: pypto.AssembleOp, open_stage: Stage | None) -> Stage:
         window, value, folded = self._fold_into_store(op)
         producers = _producers_of(value) if self._fusion and not op.accumulate else set()
         # A later stage reads the workspace, so its write cannot wait for that stage.
@@ -142,6 +137,13 @@ class StagePlanner:
     def _can_sink(self, op: Operation, stage: Stage) -> bool:
         return not any(self._order.conflicts(self._access(op), stage.anchor))
 
+    def _plan_put(self, op: pypto.PutOp) -> None:
+        stage = self._new_stage(op)
+        placement = stage.space.place_write(self._indices.extents(op.source))
+        stage.add(op)
+        for value in (op.source, op.positions):
+            self._demand(value, stage, placement)
+
     def _plan_topk(self, op: pypto.TopKOp) -> None:
         """A sort is a stage of its own, from a window to two buffers."""
         stage = self._new_stage(op)
@@ -168,7 +170,7 @@ class StagePlanner:
 
     def _plan_layout(self, op: LayoutOp, demands: list[Demand]) -> None:
         """Layout ops cost nothing, so each stage gets a copy."""
-        tiled = [(s, at) for s, at in demands if at is not None and s.space.admits(op, at)]
+        tiled = [d for d in demands if d.placement is not None and d.stage.space.admits(op, d.placement)]
         if len(tiled) < len(demands) and read_window(op.result, self._indices) is None:
             self._copy_operand(op, list(op.operands).index(op.source))
         self._join(op, [d if d in tiled else Demand(d.stage, None) for d in demands])

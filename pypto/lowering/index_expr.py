@@ -204,7 +204,10 @@ ZERO, ONE = Expr.of(0), Expr.of(1)
 
 
 def total(terms: Iterable[Index]) -> Expr:
-    return sum(terms, ZERO)
+    result = ZERO
+    for term in terms:
+        result = result + term
+    return result
 
 
 def product(factors: Iterable[Index]) -> Expr:

@@ -72,7 +72,8 @@ class SplitReduction(RewritePattern):
 
 def _private_producers(op: pypto.ReduceOp) -> list[Operation] | None:
     """The ops that compute `op`'s operand cell by cell, in order, or None if anything else needs their results."""
-    wanted, found = {op.source.owner}, []
+    wanted = {op.source.owner}
+    found: list[Operation] = []
     previous = op.prev_op
     while previous is not None and wanted:
         if previous in wanted and isinstance(previous, pypto.ElementwiseOp | LayoutOp):

@@ -47,6 +47,10 @@ class TileStage(RewritePattern):
     def match_and_rewrite(self, op: pypto.StageOp, rewriter: PatternRewriter, /) -> None:
         device, on_cube = enclosing_device(op), runs_on_cube(op)
         cores = 1 if device else self.target.cube_cores if on_cube else self.target.vector_cores
+        writes = (write for write in op.body.block.ops if isinstance(write, pypto.WriteOp))
+        if all(any(e.surely_at_most(0) for e in self.indices.extents(write.source)) for write in writes):
+            rewriter.erase(op)
+            return
         code = self._tile(op, cores)
         builder = IRBuilder(rewriter, self.indices, op)
         if device is None:
@@ -81,7 +85,9 @@ class LoadOnDevice(RewritePattern):
         for axis, (offset, extent) in enumerate(zip(offsets, extents, strict=True)):
             if not (offset.surely_at_least(0) and offset.surely_at_most(extent - 1)):
                 subject = f"axis {axis} of '{name_of(op.buffer)}'"
-                builder.emit(pypto.CheckRangeOp(*builder.index_list([offset, 1, extent]), subject))
+                builder.emit(
+                    pypto.CheckRangeOp(builder.index(offset), builder.index(1), builder.index(extent), subject)
+                )
         position = Window.dense(op.buffer, extents).offset_of(offsets)
         pointer = builder.value(pypto.PointerOp(base_of(op.buffer)))
         value = builder.value(pto.LoadScalarOp(pointer, builder.index(position)))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC
 from collections.abc import Callable
-from enum import StrEnum, auto
+from enum import auto
 from typing import ClassVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnitAttr, i1
@@ -16,6 +16,7 @@ from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_prop_def, prop_def, traits_def, var_operand_def
 from xdsl.traits import Pure
+from xdsl.utils.str_enum import StrEnum
 
 from pypto.dialects.elements import is_float, size_of
 from pypto.dialects.pypto.base import (

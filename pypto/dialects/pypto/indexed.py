@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC
-from enum import StrEnum, auto
+from enum import auto
 
 from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, TensorType, UnitAttr, i32, i64
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import irdl_attr_definition, irdl_op_definition, operand_def, opt_prop_def, prop_def, traits_def
 from xdsl.traits import MemoryReadEffect, NoMemoryEffect
+from xdsl.utils.str_enum import StrEnum
 
 from pypto.dialects.pypto.base import (
     SameAs,

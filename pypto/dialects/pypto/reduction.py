@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
-from enum import StrEnum, auto
+from enum import auto
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -33,6 +33,7 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.traits import Pure
+from xdsl.utils.str_enum import StrEnum
 
 from pypto.dialects.elements import is_float
 from pypto.dialects.pypto.base import (

@@ -24,7 +24,7 @@ from pypto.errors import CompileError
 from pypto.lowering.accesses import base_of
 from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, product, total
 from pypto.lowering.instruction_table import ELEMENTWISE, REDUCTIONS, Forms, Strategy, strategy
-from pypto.lowering.tiling import scalar_loop
+from pypto.lowering.tiling import scalar_loop, words
 from pypto.lowering.tiling.graph import Node
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, Tile, TileBuilder
 
@@ -119,8 +119,7 @@ class VectorOps:
             if vectorised:
                 return self._apply(pto.TExpandSOp, element, axes, operand)
             result = self.new(element, axes)
-            with builder.cells(result.tile) as cell:
-                builder.set(result.tile, *cell, operand)
+            words.fill(builder, operand, result.tile)
             return result
         source = self._as_bytes(operand)
         if source.axes == axes:
@@ -130,8 +129,7 @@ class VectorOps:
         per_row = source.axes == axes[:-1]
         if not vectorised:
             result = self.new(element, axes)
-            with builder.cells(result.tile) as (row, col):
-                builder.set(result.tile, row, col, builder.get(source.tile, 0, row if per_row else col))
+            words.spread(builder, source.tile, result.tile, per_row=per_row)
             return result
         if per_row:
             return self._apply(pto.TRowExpandOp, element, axes, builder.as_column(source.tile))
@@ -216,6 +214,12 @@ class VectorOps:
         element, result = op.operand_element, pypto.element_type(op.result)
         axes = self.layout(axis for operand in operands if isinstance(operand, Value) for axis in operand.axes)
         how = strategy(op, self.builder.arch)
+        if how == Strategy.ON_WORDS:
+            sides = operands[:1] if isinstance(op, pypto.ShiftRightOp) else operands
+            tiles = [self.spread(side, element, axes).tile for side in sides]
+            value = self.new(result, axes)
+            words.elementwise(self.builder, op, tiles, value.tile)
+            return value
         if how == Strategy.SCALAR_LOOP:
             elements = [i1] * isinstance(op, pypto.WhereOp) + [element] * len(op.data)
             inputs = [

@@ -1,0 +1,54 @@
+"""The examples in the README and the docs run, and their links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import pypto
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return list(re.finditer(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8")))
+
+
+def pages_with(language):
+    return pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, language)], ids=lambda p: p.name)
+
+
+@pages_with("python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    # Kernels are rewritten from their source, so the examples go in a file, each at its line in the page.
+    script = ""
+    for block in blocks(page, "python"):
+        script += "\n" * (block.string.count("\n", 0, block.start(1)) - script.count("\n")) + block[1]
+    path = tmp_path / f"{page.stem}.py"
+    path.write_text(script, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    assert "pypto" in {
+        getattr(value, "__module__", name).partition(".")[0] for name, value in runpy.run_path(str(path)).items()
+    }
+
+
+@pages_with("mlir")
+def test_ir_examples_compile(page):
+    for block in blocks(page, "mlir"):
+        if "func.func" in block[1]:
+            assert "pto.tstore" in pypto.compile(block[1]).ir("pto")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_first_example_reports_its_result_and_pipe_use(capsys):
+    runpy.run_path(str(ROOT / "examples" / "softmax.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "matches NumPy" in printed and "PIPE_V" in printed
