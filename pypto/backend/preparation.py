@@ -56,7 +56,7 @@ def functions_of(module: ModuleOp) -> list[func.FuncOp]:
     return [op for op in module.walk() if isinstance(op, func.FuncOp) and op.body.blocks]
 
 
-def entries_of(module: ModuleOp) -> list[func.FuncOp]:
+def launchable(module: ModuleOp) -> list[func.FuncOp]:
     """The device functions that are launched rather than called."""
     called = {op.callee.root_reference for op in module.walk() if isinstance(op, func.CallOp)}
     hosts = host_functions(module)

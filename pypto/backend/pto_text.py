@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
 from pypto.backend.identifiers import stem
-from pypto.backend.preparation import entries_of, prepare
+from pypto.backend.preparation import launchable, prepare
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME, location_of
 from pypto.errors import CompileError
@@ -24,7 +24,7 @@ _LATER_HINTS = ("precisionType", "accPhase")
 
 def emit_pto(module: ModuleOp) -> str:
     module = prepare(module)
-    for entry in entries_of(module):
+    for entry in launchable(module):
         entry.attributes[pto.ENTRY] = UnitAttr()
     for host in host_functions(module):
         Rewriter.erase_op(host)

@@ -8,11 +8,17 @@ import os
 import re
 import shutil
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
 
 StrPath = str | os.PathLike[str]
+
+_WIDE_ENCODINGS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
 
 
 def read_program(path: StrPath) -> str:
@@ -40,25 +46,22 @@ def normalize(text: str) -> str:
 
 
 def _decode(data: bytes, name: str) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data:
-        raise CompileError(
-            f"{name} holds NUL bytes: it is binary, or UTF-16 without a byte order mark; save it as UTF-8"
-        )
-    else:
-        encodings = ["utf-8", "gb18030"]
-    failures = []
-    for encoding in encodings:
-        try:
+    for encoding, marks in _WIDE_ENCODINGS.items():
+        if data.startswith(marks):
+            return data.decode(encoding, errors="replace")
+    if b"\0" in data:
+        raise CompileError(f"{name} holds NUL bytes: it is binary, or UTF-16 with no byte order mark; save it as UTF-8")
+    for encoding in ("utf-8", "gb18030"):
+        with suppress(UnicodeDecodeError):
             return data.decode(encoding)
-        except UnicodeDecodeError as error:
-            failures.append(error.start)
-    location = SourceLocation(name, data.count(b"\n", 0, max(failures)) + 1)
-    tried = " or ".join(encodings).upper().replace("GB18030", "GBK")
-    raise CompileError(f"this line is not valid {tried}; save the file as UTF-8", location)
+    # The encoding of a comment does not matter.
+    text = normalize(data.decode(errors="replace"))
+    for number, line in enumerate(text.split("\n"), 1):
+        if "\ufffd" in line.partition("//")[0]:
+            raise CompileError(
+                "this line is not valid UTF-8 or GBK; save the file as UTF-8", SourceLocation(name, number)
+            )
+    return text
 
 
 def write_whole(path: StrPath, data: bytes) -> None:

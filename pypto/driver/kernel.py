@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import io
-import os
-import threading
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 from xdsl.dialects import func
@@ -15,50 +12,16 @@ from xdsl.ir import SSAValue
 from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pypto.backend import emit
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import remarks_of, set_target, target_of
 from pypto.driver.binding import Alias, Binding
 from pypto.driver.diagnostics import verify, without_ir_dumps
-from pypto.driver.files import StrPath, normalize, read_program
-from pypto.driver.parsing import new_context, parse_module
+from pypto.driver.parsing import new_context
 from pypto.driver.signature import parameters_of
-from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError
+from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter import Profile, Simulator, entry_of
 from pypto.lowering.pipeline import PyptoPipelinePass
-from pypto.target import Target
-
-
-def compile_module(
-    module: ModuleOp | str, *, target: Target | str | None = None, engine: str | None = None, auto_sync: bool = True
-) -> CompiledKernel:
-    """Compile a module of either dialect, or its text. The module itself is left as it is."""
-    _check_engine(engine)
-    chosen = None if target is None else Target.get(target)
-    if isinstance(module, str):
-        return CompiledKernel(parse_module(normalize(module), target=chosen), auto_sync)
-    if not isinstance(module, ModuleOp):
-        raise ArgumentTypeError(f"expected a module or its text, not {type(module).__name__}")
-    source = module.clone()
-    set_target(source, chosen or target_of(source))
-    verify(source)
-    return CompiledKernel(source, auto_sync)
-
-
-def load(
-    path: StrPath, auto_sync: bool = True, target: Target | str | None = None, engine: str | None = None
-) -> CompiledKernel:
-    """Compile a file of either dialect: lower and allocate what is not yet so, and add the sync that is missing."""
-    _check_engine(engine)
-    chosen = None if target is None else Target.get(target)
-    return CompiledKernel(parse_module(read_program(path), os.fspath(path), target=chosen), auto_sync)
-
-
-def _check_engine(engine: str | None) -> None:
-    name = (os.environ.get("PYPTO_ENGINE") or "interpreter") if engine is None else engine
-    if name == "fast":
-        raise ArgumentValueError("the fast engine is not available in this version; use the engine 'interpreter'")
-    if name != "interpreter":
-        raise ArgumentValueError(f"unknown engine {name!r}; the engine is 'interpreter'")
 
 
 class CompiledKernel:
@@ -68,14 +31,12 @@ class CompiledKernel:
         """Takes over a verified module. Use `pypto.compile` or `pypto.load`."""
         self.target = target_of(source)
         set_target(source, self.target)
-        entry = entry_of(source)
-        self.name: str = entry.sym_name.data
-        self.parameters = parameters_of(entry)
+        self.name: str = entry_of(source).sym_name.data
+        self.parameters = parameters_of(source)
         self._source = source
         self._auto_sync = auto_sync
         self._lowered = _lower(source.clone(), auto_sync)
         self._simulators: dict[tuple[Alias, ...], Simulator] = {}
-        self._running = threading.Lock()
 
     def __repr__(self) -> str:
         names = ", ".join(parameter.name for parameter in self.parameters)
@@ -88,8 +49,13 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""
+        return self.run(*arguments, block_dim=block_dim)[0]
+
+    def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
+        """What a call gives, together with the profile of that same run."""
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
-        return binding.finish(self._run(binding, block_dim)[0])
+        results, profile = self._run(binding, block_dim)
+        return binding.finish(results), profile
 
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
         """The model's estimate of a run on these arguments, which stay as they are."""
@@ -107,26 +73,20 @@ class CompiledKernel:
 
     def emit(self, language: str) -> str:
         """The device functions for the vendor's assembler ("pto"), or as PTO-ISA C++ with a host launcher ("cpp")."""
-        from pypto.backend import emit
-
         return emit(self._lowered, language)
 
     def _has_tensor_level(self) -> bool:
         return not any(isinstance(op, pypto.LaunchOp | pto.Instruction) for op in self._source.walk())
 
     def _run(self, binding: Binding, block_dim: int) -> tuple[Sequence[Any], Profile]:
-        if not isinstance(block_dim, Integral) or isinstance(block_dim, bool):
-            raise ArgumentTypeError(f"block_dim must be an integer, not {type(block_dim).__name__}")
-        if block_dim < 1:
-            raise ArgumentValueError(f"block_dim must be at least 1, not {block_dim}")
         # A device function addresses memory as it is told, and the simulator checks the outcome.
         aliases = tuple(
             alias for alias in binding.aliases if isinstance(self.parameters[alias.position].type, MemRefType)
         )
-        with self._running, without_ir_dumps():
+        with without_ir_dumps():
             if aliases not in self._simulators:
                 self._simulators[aliases] = Simulator(self._variant(aliases) if aliases else self._lowered)
-            return self._simulators[aliases].run(binding.values, block_dim=int(block_dim))
+            return self._simulators[aliases].run(binding.values, block_dim=block_dim)
 
     def _variant(self, aliases: Sequence[Alias]) -> ModuleOp:
         """The program, lowered in the knowledge that some of its arguments are one buffer."""

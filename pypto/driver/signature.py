@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue, Use
 from xdsl.traits import IsTerminator, MemoryEffectKind, SymbolTable, get_effects
 
+from pypto.backend.preparation import launchable
 from pypto.dialects import pto, pypto
+from pypto.interpreter import entry_of
 from pypto.interpreter.host import argument_names
 
 _GM_TYPES = (MemRefType, pto.PtrType, pto.ViewType)
@@ -18,18 +20,26 @@ _GM_TYPES = (MemRefType, pto.PtrType, pto.ViewType)
 
 class Parameter(NamedTuple):
     name: str
-    type: Attribute
+    values: Sequence[SSAValue]
+    """The argument that stands for it in each entry function."""
     is_written: bool
+
+    @property
+    def type(self) -> Attribute:
+        return self.values[0].type
 
     @property
     def is_array(self) -> bool:
         return isinstance(self.type, _GM_TYPES)
 
 
-def parameters_of(function: func.FuncOp) -> list[Parameter]:
+def parameters_of(module: ModuleOp) -> list[Parameter]:
+    # A cube function and a vector function that are launched together share their arguments.
+    entry = entry_of(module)
+    functions = [entry, *(f for f in launchable(module) if f is not entry and f.function_type == entry.function_type)]
     return [
-        Parameter(name, value.type, isinstance(value.type, _GM_TYPES) and _may_be_written(value))
-        for name, value in zip(argument_names(function), function.args, strict=True)
+        Parameter(name, values, isinstance(values[0].type, _GM_TYPES) and any(map(_may_be_written, values)))
+        for name, *values in zip(argument_names(entry), *(function.args for function in functions), strict=True)
     ]
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, i64
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
@@ -19,15 +20,17 @@ _INDEX = IndexType()
 
 
 def _insert(rewriter: PatternRewriter, op: Operation) -> SSAValue:
-    """Put `op` before the one being rewritten, at the same source location."""
+    """Put `op` at the insertion point, with the source location of the op that is there."""
+    following = rewriter.insertion_point.insert_before
+    assert following is not None
     for nested in op.walk():
-        nested.location = rewriter.current_operation.location
+        nested.location = following.location
     rewriter.insert(op)
     return op.results[0]
 
 
-def _constant(rewriter: PatternRewriter, value: int, type: Attribute = _INDEX) -> SSAValue:
-    return _insert(rewriter, arith.ConstantOp(IntegerAttr(value, i64 if type == i64 else _INDEX)))
+def _constant(rewriter: PatternRewriter, value: int, type: IntegerType | IndexType = _INDEX) -> SSAValue:
+    return _insert(rewriter, arith.ConstantOp(IntegerAttr(value, type)))
 
 
 class RespellOps(RewritePattern):
@@ -66,7 +69,8 @@ class SplitMultiTiles(RewritePattern):
                 raise CompileError(
                     f"only pto.multi_tile_get can take a multiple buffer, not {get.name}", location_of(get)
                 )
-            self._choose(get, slots, PatternRewriter(get))
+            rewriter.insertion_point = InsertPoint.before(get)
+            self._choose(get, slots, rewriter)
         rewriter.erase(op)
 
     @staticmethod

@@ -38,6 +38,8 @@ class DeviceEmitter(MemoryEmitter):
         with self._guard(self._core()):
             parameters = ", ".join(self.parameters())
             self.emit_block(self.function.body.block)
+        if self._is_entry:
+            self.line("pipe_barrier(PIPE_ALL);")
         qualifiers = "__global__ AICORE" if self._is_entry else "AICORE inline"
         result = self.part_types(results[0])[0] if results else "void"
         self.signature = f"{qualifiers} {result} {self.function.sym_name.data}({parameters})"

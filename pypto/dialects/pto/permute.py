@@ -137,6 +137,7 @@ class TGatherOp(Instruction):
         checks.row_major_vec(src=self.src, indices=self.indices, dst=self.dst)
         checks.scratch_holds(self.tmp)
         if self.scalar is not None:
+            checks.scalar_for(self.src, self.scalar)
             checks.in_space(Space.VEC, count=self.count)
             checks.dtype_among(_INDICES, dst=self.dst, count=self.count)
         elif self.indices is not None:

@@ -1,0 +1,157 @@
+"""`pypto`: runs, checks or emits a program from the shell."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pypto.backend import EMITTERS
+from pypto.backend.identifiers import function_name
+from pypto.driver import CompiledKernel, load
+from pypto.driver.arguments import Array
+from pypto.driver.files import write_whole
+from pypto.errors import PyptoError
+from pypto.target import PRESETS
+from pypto.tools.python_kernels import compile_from_file, split_reference
+from pypto.tools.reporting import exit_status, write_output
+from pypto.tools.sample_arguments import make_arguments
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="pypto", description="Compile and simulate Ascend NPU kernels.")
+    parser.add_argument("--version", action="version", version=f"pypto-xdsl {version('pypto-xdsl')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, action in (("run", _run), ("check", _check), ("emit", _emit)):
+        command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
+        command.set_defaults(action=action)
+        command.add_argument("program", help="an IR file of either dialect, or FILE.py:KERNEL")
+        command.add_argument(
+            "arguments",
+            nargs="*",
+            metavar="[NAME=]VALUE",
+            help="a .npy file, a shape such as 64x128 to fill at random, or a number; the rest are made up",
+        )
+        command.add_argument("--target", help=f"the chip: {', '.join(PRESETS)}")
+        command.add_argument("--engine", help="what runs the program: interpreter")
+        command.add_argument("--seed", type=_natural, default=0, help="for random arguments (default: 0)")
+        command.add_argument(
+            "--auto-sync",
+            action=argparse.BooleanOptionalAction,
+            default=None if action is _check else True,
+            help="add missing sync (default: " + ("only if the program has no flags)" if action is _check else "yes)"),
+        )
+        if action is _emit:
+            command.add_argument("-t", "--to", choices=list(EMITTERS), help="by default, as -o's suffix says, or pto")
+            command.add_argument("-o", "--output", metavar="FILE", help="instead of standard output")
+        else:
+            command.add_argument("--block-dim", type=int, default=1, help="blocks for a bare device function")
+        if action is _run:
+            command.add_argument("-o", "--output", metavar="FOLDER", help="save each output there, as NAME.npy")
+    return parser
+
+
+def _natural(word: str) -> int:
+    if not (word.isascii() and word.isdigit()):
+        raise argparse.ArgumentTypeError(f"{word!r} is not a whole number from 0 up")
+    return int(word)
+
+
+def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> tuple[CompiledKernel, list[Any]]:
+    random = np.random.default_rng(options.seed)
+    if reference := split_reference(options.program):
+        return compile_from_file(*reference, options.arguments, random, options.target, options.engine)
+    kernel = load(options.program, bool(options.auto_sync), options.target, options.engine)
+    if options.auto_sync is None and not any(op in kernel.ir() for op in ("pto.set_flag", "pto.wait_flag")):
+        kernel = load(options.program, True, options.target, options.engine)
+    return kernel, make_arguments(kernel.parameters, options.arguments, random) if needs_arguments else []
+
+
+def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:
+    """Say what is about to run, since a fault may come from arguments that were made up."""
+    described = (
+        f"{parameter.name}={_shape_of(value) if parameter.is_array else value}"
+        for parameter, value in zip(kernel.parameters, arguments, strict=True)
+    )
+    print(f"{kernel.name}({', '.join(described)}) on {kernel.target.name}", flush=True)
+    for remark in kernel.remarks:
+        print(f"remark: {remark}", file=sys.stderr)
+
+
+def _shape_of(array: Array) -> str:
+    return f"{array.dtype.name}[{'x'.join(map(str, array.shape))}]"
+
+
+def _run(options: argparse.Namespace) -> None:
+    """Simulate a program, and show its outputs and its modelled time."""
+    kernel, arguments = _compile(options)
+    _announce(kernel, arguments)
+    returned, profile = kernel.run(*arguments, block_dim=options.block_dim)
+    files: dict[str, Array] = {}
+    for name, output in _outputs(kernel, arguments, returned):
+        print(f"{name}: {_shape_of(output)} {_summary(output)}")
+        files[name if name.isidentifier() and name not in files else function_name(name, files)] = output
+    print(profile)
+    if options.output is not None:
+        _save(Path(options.output), files)
+
+
+def _outputs(kernel: CompiledKernel, arguments: Sequence[Any], returned: Any) -> Iterator[tuple[str, Array]]:
+    yield from ((p.name, value) for p, value in zip(kernel.parameters, arguments, strict=True) if p.is_written)
+    if isinstance(returned, tuple):
+        yield from ((f"result{number}", np.asarray(result)) for number, result in enumerate(returned))
+    elif returned is not None:
+        yield "result", np.asarray(returned)
+
+
+def _summary(array: Array) -> str:
+    values = array.astype(np.float64)
+    finite = values[np.isfinite(values)]
+    words = [f"min {finite.min():.6g}, mean {finite.mean():.6g}, max {finite.max():.6g}"] if finite.size else []
+    return ", ".join(words + [f"{values.size - finite.size} not finite"] * (finite.size < values.size))
+
+
+def _save(folder: Path, outputs: dict[str, Array]) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PyptoError(f"cannot make the folder {folder}: {error.strerror}") from None
+    for name, array in outputs.items():
+        data = io.BytesIO()
+        # A .npy file has no name for bf16 or the 8-bit floats, so those go as plain bytes.
+        np.save(data, array if array.dtype.isbuiltin != 2 else array.view(f"V{array.itemsize}"), allow_pickle=False)
+        write_whole(folder / f"{name}.npy", data.getvalue())
+
+
+def _check(options: argparse.Namespace) -> None:
+    """Simulate a program, and exit with 1 at its first fault."""
+    kernel, arguments = _compile(options)
+    _announce(kernel, arguments)
+    kernel.run(*arguments, block_dim=options.block_dim)
+    print("no fault found")
+
+
+def _emit(options: argparse.Namespace) -> None:
+    """Write a program as text for the vendor's assembler, or as PTO-ISA C++."""
+    is_cpp = Path(options.output or "").suffix in (".cpp", ".cc", ".cxx", ".cce", ".hpp", ".h")
+    kernel, _ = _compile(options, needs_arguments=False)
+    write_output(options.output, kernel.emit(options.to or ("cpp" if is_cpp else "pto")))
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, rest = parser.parse_known_args(args)
+    # argparse takes positional words only before the first option.
+    if unknown := [word for word in rest if word.startswith("-") and not word[1:2].isdigit()]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    options.arguments += rest
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        return exit_status(lambda: options.action(options))
