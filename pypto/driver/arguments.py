@@ -5,17 +5,13 @@ from __future__ import annotations
 import sys
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Attribute
 
-from pypto.dialects.elements import element_of
+from pypto.dialects.elements import EXTENDED, element_of, numpy_dtype, size_of
 from pypto.errors import ArgumentTypeError
 
 Array = np.ndarray[Any, np.dtype[Any]]
-
-# NumPy and torch exchange these types only as integers of the same width.
-_CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8", "float8_e8m0fnu": "uint8"}
 
 
 class ArrayInfo(NamedTuple):
@@ -52,8 +48,8 @@ def to_torch(array: Array) -> Any:
     torch = sys.modules["torch"]
     if not array.flags.writeable:
         array = array.copy()
-    if carrier := _CARRIERS.get(array.dtype.name):
-        return torch.from_numpy(array.view(carrier)).view(getattr(torch, array.dtype.name))
+    if array.dtype.name in EXTENDED:
+        return torch.from_numpy(array.view(f"i{array.itemsize}")).view(getattr(torch, array.dtype.name))
     return torch.from_numpy(array)
 
 
@@ -67,8 +63,10 @@ def _from_torch(tensor: Any, name: str) -> Array:
         raise ArgumentTypeError(f"argument '{name}' is on {tensor.device}, but kernels run here on CPU tensors")
     dtype = str(tensor.dtype).removeprefix("torch.")
     try:
-        if carrier := _CARRIERS.get(dtype):
-            return tensor.detach().view(getattr(sys.modules["torch"], carrier)).numpy().view(getattr(ml_dtypes, dtype))
+        if (element := EXTENDED.get(dtype)) is not None:
+            # NumPy and torch exchange these types only as integers of the same width.
+            integers = getattr(sys.modules["torch"], f"int{8 * size_of(element)}")
+            return tensor.detach().view(integers).numpy().view(numpy_dtype(element))
         return tensor.detach().numpy()
     except (RuntimeError, TypeError) as error:
         raise ArgumentTypeError(f"argument '{name}' is not a plain, dense tensor: {error}") from None

@@ -8,7 +8,7 @@ from bisect import bisect_right
 
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func, scf
-from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp
+from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp, StringAttr
 from xdsl.ir import Operation
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -16,13 +16,15 @@ from xdsl.utils.lexer import Input, Position, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from pypto.assembly import is_assembly, parse_assembly, translate
-from pypto.dialects.annotations import location_attr, set_target
-from pypto.dialects.pto import PTO
+from pypto.dialects.annotations import location_attr, location_of, set_target
+from pypto.dialects.pto import PTO, Instruction
 from pypto.dialects.pypto import PYPTO
 from pypto.driver import diagnostics
 from pypto.errors import CompileError, SourceLocation
 from pypto.target import Target
 
+_LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
+_LOCATION_RANGE = re.compile(r'loc\("([^"\n]*)":(\d+):(\d+) to \d*:\d+\)')
 _MULTI_DEVICE = re.compile(r"pto\.(comm\.|t(put|get|notify|wait|test|broadcast|reduce)(_async)?$)")
 
 
@@ -51,6 +53,8 @@ def parse_module(
         return module
     parser = _LocatingParser(context or new_context(), text, name)
     module = parser.parse_or_report(implicit_module)
+    if (arch := module.attributes.get("pto.target_arch")) not in (None, *map(StringAttr, ("a2a3", "a2", "a3", "a5"))):
+        raise CompileError(f'pto.target_arch is "a2a3", "a3" or "a5", not {arch}', location_of(module))
     if target is not None:
         set_target(module, target)
     if verify:
@@ -125,6 +129,9 @@ class _LocatingParser(Parser):
     def parse_operation(self) -> Operation:
         start = self._op_start = self.pos
         op = super().parse_operation()
+        if isinstance(op, Instruction):
+            # MLIR's generic form counts optional operands, which here follow from their number.
+            op.properties.pop("operandSegmentSizes", None)
         if isinstance(op.location, FileLineColLoc):
             self.stated_locations[op] = op.location
         op.location = location_attr(self._locate(start))
@@ -136,6 +143,10 @@ class _LocatingParser(Parser):
         if alias and alias[1] not in self.attribute_aliases:
             self._resume_from(alias.end())
             return None
+        # It also prints ranges, of which the start is enough.
+        if span := _LOCATION_RANGE.match(self._source.content, self.pos):
+            self._resume_from(span.end())
+            return location_attr(SourceLocation(span[1], int(span[2]), int(span[3])))
         return super().parse_optional_location()
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
@@ -146,6 +157,3 @@ class _LocatingParser(Parser):
             self.raise_error(f"{name} communicates between devices, which is not supported", position)
         close = difflib.get_close_matches(name, [op.name for op in self.ctx.loaded_ops], n=1, cutoff=0.8)
         self.raise_error(f"there is no op {name}" + "".join(f"; did you mean {other}?" for other in close), position)
-
-
-_LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")

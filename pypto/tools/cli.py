@@ -18,11 +18,11 @@ from pypto.backend.identifiers import function_name
 from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import Array
 from pypto.driver.files import write_whole
-from pypto.errors import PyptoError
+from pypto.errors import ArgumentValueError, PyptoError
 from pypto.target import PRESETS
 from pypto.tools.python_kernels import compile_from_file, split_reference
 from pypto.tools.reporting import exit_status, write_output
-from pypto.tools.sample_arguments import make_arguments
+from pypto.tools.sample_arguments import Job, make_arguments
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -64,14 +64,17 @@ def _natural(word: str) -> int:
     return int(word)
 
 
-def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> tuple[CompiledKernel, list[Any]]:
+def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> Job:
     random = np.random.default_rng(options.seed)
     if reference := split_reference(options.program):
+        if getattr(options, "block_dim", 1) != 1:
+            raise ArgumentValueError("--block-dim is for a bare device function; the compiler spreads a Python kernel")
         return compile_from_file(*reference, options.arguments, random, options.target, options.engine)
     kernel = load(options.program, bool(options.auto_sync), options.target, options.engine)
     if options.auto_sync is None and not any(op in kernel.ir() for op in ("pto.set_flag", "pto.wait_flag")):
         kernel = load(options.program, True, options.target, options.engine)
-    return kernel, make_arguments(kernel.parameters, options.arguments, random) if needs_arguments else []
+    arguments = make_arguments(kernel.parameters, options.arguments, random) if needs_arguments else []
+    return Job(kernel, arguments, lambda: kernel.run(*arguments, block_dim=options.block_dim))
 
 
 def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:
@@ -91,9 +94,9 @@ def _shape_of(array: Array) -> str:
 
 def _run(options: argparse.Namespace) -> None:
     """Simulate a program, and show its outputs and its modelled time."""
-    kernel, arguments = _compile(options)
+    kernel, arguments, run = _compile(options)
     _announce(kernel, arguments)
-    returned, profile = kernel.run(*arguments, block_dim=options.block_dim)
+    returned, profile = run()
     files: dict[str, Array] = {}
     for name, output in _outputs(kernel, arguments, returned):
         print(f"{name}: {_shape_of(output)} {_summary(output)}")
@@ -132,16 +135,16 @@ def _save(folder: Path, outputs: dict[str, Array]) -> None:
 
 def _check(options: argparse.Namespace) -> None:
     """Simulate a program, and exit with 1 at its first fault."""
-    kernel, arguments = _compile(options)
+    kernel, arguments, run = _compile(options)
     _announce(kernel, arguments)
-    kernel.run(*arguments, block_dim=options.block_dim)
+    run()
     print("no fault found")
 
 
 def _emit(options: argparse.Namespace) -> None:
     """Write a program as text for the vendor's assembler, or as PTO-ISA C++."""
     is_cpp = Path(options.output or "").suffix in (".cpp", ".cc", ".cxx", ".cce", ".hpp", ".h")
-    kernel, _ = _compile(options, needs_arguments=False)
+    kernel = _compile(options, needs_arguments=False).kernel
     write_output(options.output, kernel.emit(options.to or ("cpp" if is_cpp else "pto")))
 
 

@@ -15,12 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from pypto.driver import CompiledKernel
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError, SourceLocation
 from pypto.frontend.dtypes import element_for
 from pypto.frontend.kernel import Kernel, compile
 from pypto.frontend.tensor import Tensor
-from pypto.tools.sample_arguments import Slot, make_array, match_up
+from pypto.tools.sample_arguments import Job, Slot, make_array, match_up
 
 
 def split_reference(program: str) -> tuple[Path, str] | None:
@@ -33,8 +32,8 @@ def split_reference(program: str) -> tuple[Path, str] | None:
 
 def compile_from_file(
     path: Path, name: str, words: Sequence[str], random: np.random.Generator, target: str | None, engine: str | None
-) -> tuple[CompiledKernel, list[Any]]:
-    """The compiled kernel and its tensor arguments. The file runs as an import does, not as `__main__`."""
+) -> Job:
+    """The file runs as an import does, not as `__main__`."""
     with _reporting_users_errors(path):
         kernel = _find(path, name)
         signature = inspect.signature(kernel.function, eval_str=True)
@@ -52,7 +51,8 @@ def compile_from_file(
         call = inspect.BoundArguments(signature, values)
         call.apply_defaults()
         compiled = compile(kernel, *call.args, target=target, engine=engine, **call.kwargs)
-    return compiled, [value for value in values.values() if isinstance(value, np.ndarray)]
+    arrays = [value for value in values.values() if isinstance(value, np.ndarray)]
+    return Job(compiled, arrays, lambda: compiled.run(*call.args, **call.kwargs))
 
 
 def _find(path: Path, name: str) -> Kernel:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,25 @@ from xdsl.ir import Attribute, Operation, SSAValue, Use
 
 from pypto.dialects import pto
 from pypto.dialects.elements import is_float, numpy_dtype
+from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError
+from pypto.interpreter import Profile
 
 _FREE_EXTENT = 64
 _POINTER_ELEMENTS = 1 << 20
 _LOOP_TRIPS = 3
 """Enough for a double buffer to be reused."""
+
+
+class Job(NamedTuple):
+    """A program that is ready to run."""
+
+    kernel: CompiledKernel
+    arguments: Sequence[Any]
+    """One for each of the kernel's parameters."""
+    run: Callable[[], tuple[Any, Profile]]
 
 
 class Slot(NamedTuple):

@@ -74,7 +74,6 @@ _UNSIGNED = {
     **{name.replace("si", "ui"): _SIGNED[name] for name in ("divsi", "remsi", "shrsi", "minsi", "maxsi")},
     "ceildivui": "{0} / {1} + ({0} % {1} != 0)",
     "extui": "{0}",
-    "index_castui": "{0}",
     "uitofp": "{0}",
 }
 _FLOAT = {

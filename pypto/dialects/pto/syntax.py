@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 INDEX = IndexType()
 Op = TypeVar("Op", bound=IRDLOperation)
@@ -67,6 +69,12 @@ def with_attributes(op: Op, attributes: Mapping[str, Attribute]) -> Op:
     """The text has one dictionary for both an op's properties and any other attributes."""
     inherent = op.get_irdl_definition().properties
     for name, attribute in attributes.items():
+        if name not in inherent and "." not in name:
+            # Other attributes are kept and ignored, which for a misspelt one would silently change the result.
+            for meant in difflib.get_close_matches(name, inherent, n=1, cutoff=0.8):
+                if meant.lower().replace("_", "") != name.lower().replace("_", ""):
+                    raise VerifyException(f"{op.name} has no attribute {name}; did you mean {meant}?")
+                name = meant
         (op.properties if name in inherent else op.attributes)[name] = attribute
     return op
 

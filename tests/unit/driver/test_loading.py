@@ -88,7 +88,7 @@ def test_a_missing_file(tmp_path):
 
 
 def test_a_stated_location_serves_for_faults_and_the_text_for_syntax():
-    located = DOUBLE.replace("outs(%to : !window)", 'outs(%to : !window) loc("model.py":41:3)')
+    located = DOUBLE.replace("outs(%to : !window)", 'outs(%to : !window) loc("model.py":41:3 to :9)')
     located = located.replace("  return", "  return loc(#later)") + '#later = loc("model.py":1:1)'
     with pytest.raises(pypto.OutOfBoundsError, match=r"model\.py:41"):
         compile_module(located)(np.zeros(300, np.float32), np.zeros(10, np.float32), 300)

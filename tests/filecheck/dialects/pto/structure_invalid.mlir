@@ -352,3 +352,17 @@ func.func @f() {
   pto.comm.tput
   return
 }
+
+// -----
+
+!row = !pto.tile_buf<vec, 1x64xi32>
+func.func @f(%n: i32, %t: !row) {
+  // CHECK: pto.tci has no attribute decending; did you mean descending?
+  pto.tci ins(%n {decending = true} : i32) outs(%t : !row)
+  return
+}
+
+// -----
+
+// CHECK: pto.target_arch is "a2a3", "a3" or "a5", not "A5"
+module attributes {pto.target_arch = "A5"} {}
