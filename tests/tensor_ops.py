@@ -61,7 +61,7 @@ def decomposed(module):
     for op in module.walk():
         assert not isinstance(op, _COMPOSITE), op
         if isinstance(op, pypto.ElementwiseOp | pypto.ReduceOp):
-            assert strategy(op, target.arch) in (Strategy.DIRECT, Strategy.SCALAR_LOOP), op
+            assert strategy(op, target.arch) not in (Strategy.WIDENED, Strategy.COMPOSITE), op
         if isinstance(op, pypto.TopKOp):
             assert pypto.element_type(op.source) == f32 and op.smallest is None
             assert indices.extents(op.source)[-1].upper_bound() <= longest_sort(target)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DYNAMIC_INDEX, f16, f32, i1, i16, i32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, f16, f32, i1, i16, i32, i64
 from xdsl.ir import Attribute, Operation
 
 from pypto.dialects import pto, pypto
@@ -87,6 +87,7 @@ _ORDERING = (pypto.CompareOp, pypto.WhereOp, pypto.MaximumOp, pypto.MinimumOp, p
 """Ops whose results are no larger than their operands, so that a float which holds those will do."""
 _ITERATIVE = (pypto.GcdOp, pypto.PowOp)
 _DIVISIONS = (pypto.FloorDivOp, pypto.RemainderOp, pypto.FmodOp)
+_BITWISE = (pypto.AndOp, pypto.OrOp, pypto.XorOp, pypto.NotOp)
 _SHIFTS = (pypto.ShiftLeftOp, pypto.ShiftRightOp)
 
 
@@ -102,7 +103,11 @@ def strategy(op: Operation, arch: str) -> Strategy:
         return Strategy.COMPOSITE
     if size_of(element) < 4:
         return Strategy.WIDENED
-    return Strategy.SCALAR_LOOP if not is_float(element) and _needs_scalar_loop(op, element) else Strategy.COMPOSITE
+    if is_float(element):
+        return Strategy.COMPOSITE
+    if size_of(element) == 8 and (isinstance(op, _BITWISE) or _takes_high_word(op)):
+        return Strategy.ON_WORDS
+    return Strategy.SCALAR_LOOP if _needs_scalar_loop(op, element) else Strategy.COMPOSITE
 
 
 def widened_type(op: Operation, element: Attribute) -> Attribute:
@@ -132,9 +137,13 @@ def _has_instruction(op: pypto.ElementwiseOp, element: Attribute, arch: str) -> 
         return element in (f16, f32) or (element == i32 and op.predicate.data == pypto.Predicate.EQ)
     if type(op) not in ELEMENTWISE or (isinstance(op, pypto.NotOp) and element == i1):
         return False
-    forms = ELEMENTWISE[type(op)]
-    instructions = (forms.tile, forms.scalar, forms.per_row, forms.per_column)
-    return all(stored_as(element) in instruction.dtypes(arch) for instruction in instructions if instruction)
+    return stored_as(element) in ELEMENTWISE[type(op)].tile.dtypes(arch)
+
+
+def _takes_high_word(op: pypto.ElementwiseOp) -> bool:
+    count = op.operands[-1].owner
+    by_32 = isinstance(count, arith.ConstantOp) and count.value == IntegerAttr(32, i64)
+    return by_32 and isinstance(op, pypto.ShiftRightOp) and op.operand_element == i64
 
 
 def _needs_scalar_loop(op: pypto.ElementwiseOp, element: Attribute) -> bool:
@@ -149,9 +158,7 @@ def _needs_scalar_loop(op: pypto.ElementwiseOp, element: Attribute) -> bool:
     shape = pypto.shape_of(op.result)
     if isinstance(op, _DIVISIONS) or (DYNAMIC_INDEX not in shape and math.prod(shape) <= _SHORT):
         return True
-    if isinstance(op, _SHIFTS):
-        return not by_constant
-    return isinstance(op, pypto.AndOp | pypto.OrOp) and all(map(pypto.is_tensor, op.operands))
+    return isinstance(op, _SHIFTS) and not by_constant
 
 
 def _reduction_strategy(combiner: pypto.Combiner, element: Attribute, arch: str) -> Strategy:

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
 from pypto.dialects.annotations import target_of
-from pypto.lowering.decompose.elementwise import DecomposeElementwise, DecomposeLongFull
+from pypto.lowering.decompose.elementwise import DecomposeElementwise
 from pypto.lowering.decompose.indexed import (
     DecomposeAccumulate,
     DecomposeConcat,
@@ -26,7 +26,6 @@ __all__ = ["DecomposePass"]
 
 _PATTERNS = (
     DecomposeElementwise,
-    DecomposeLongFull,
     DecomposeReduce,
     DecomposeSoftmax,
     DecomposeArgReduce,

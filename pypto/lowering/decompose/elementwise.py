@@ -42,14 +42,6 @@ class DecomposeElementwise(Decomposition):
         replace(rewriter, op, _widen(op, operands) if chosen == Strategy.WIDENED else _expand(op, operands))
 
 
-class DecomposeLongFull(Decomposition):
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: pypto.FullOp, rewriter: PatternRewriter, /) -> None:
-        element = pypto.element_type(op.result)
-        if size_of(element) == 8 and not is_float(element):
-            replace(rewriter, op, long_integers.fill(Term(self.builder(op, rewriter), op.value, element, op.result)))
-
-
 def _operands(op: pypto.ElementwiseOp, builder: IRBuilder) -> list[Term]:
     model = next(filter(pypto.is_tensor, op.operands))
     return [
@@ -83,7 +75,7 @@ def _expansions(element: Attribute) -> Expansions:
     if is_float(element):
         return _FLOAT_EXPANSIONS
     if element == i1:
-        return integers.ANY_WIDTH
+        return {pypto.NotOp: lambda x: x ^ 1}
     if size_of(element) == 8:
         return integers.ANY_WIDTH | long_integers.EXPANSIONS
     return integers.ANY_WIDTH | (integers.UNSIGNED_WORDS if is_unsigned(element) else integers.SIGNED_WORDS)

@@ -24,10 +24,10 @@ _ERF = (0.12837912, -0.37612325, 0.11280175, -0.026711227, 0.004917484, -0.00056
 _LOG_ERFC = (-1.8496056, -2.63896, -0.8432181, -0.04104715, 0.009046319, -0.0011569681)
 """log(erfc(x)) in x - 1, for x from 1 to 4, weighted for the error of erf."""
 _SCALED_ERFC = (
-    *(1.2769784, -0.09276386, -0.16603148, 0.16405405, -0.05420457),
-    *(-0.008055695, 0.008633605, 0.0013092135, -0.0012324537, -0.0004001817),
+    *(1.2769784, -0.092763625, -0.16603021, 0.16404311, -0.054219928),
+    *(-0.007950825, 0.008700423, 0.00095343165, -0.0013264815),
 )
-"""erfc(x) * exp(x**2) * (1 + 2x) in (x - 2) / (x + 2), for x from 0 to 10.25."""
+"""erfc(x) * exp(x**2) * (1 + 2x) in (x - 2) / (x + 2), for x from 1/2 to 10.25."""
 
 _LARGE = 2.0**12
 """From here on, x**2 + 1 and x**2 - 1 are as good as x**2."""
@@ -112,10 +112,13 @@ def _atanh(x: Term) -> Term:
     return with_sign_of(_log1p_but_for_zero_sign(size * 2 / (1 - size)) * 0.5, x)
 
 
+def _erf_near_zero(x: Term) -> Term:
+    return x + x * polynomial(x * x, _ERF)
+
+
 def _erf(x: Term) -> Term:
     size = minimum(abs(x), 4)
-    near = size + size * polynomial(size * size, _ERF)
-    return with_sign_of(where(size < 1, near, 1 - exp(polynomial(size - 1, _LOG_ERFC))), x)
+    return with_sign_of(where(size < 1, _erf_near_zero(size), 1 - exp(polynomial(size - 1, _LOG_ERFC))), x)
 
 
 def _erfc(x: Term) -> Term:
@@ -124,7 +127,7 @@ def _erfc(x: Term) -> Term:
     # Rounding x**2 would cost up to a hundred ulp, so it is split into an exact square and a small rest.
     first = head(size)
     tail = ratio * exp((first - size) * (first + size)) * exp(-(first * first))
-    return where(x < 0, 2 - tail, tail)
+    return where(size < 0.5, 1 - _erf_near_zero(x), where(x < 0, 2 - tail, tail))
 
 
 EXPANSIONS: Expansions = {

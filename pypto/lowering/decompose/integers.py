@@ -73,7 +73,6 @@ def _power(base: Term, exponent: Term) -> Term:
 
 ANY_WIDTH: Expansions = {
     pypto.NegOp: lambda x: 0 - x,
-    pypto.NotOp: lambda x: x ^ -1,
     pypto.AbsOp: lambda x: x if is_unsigned(x.element) else maximum(x, -x),
     pypto.ReluOp: lambda x: x if is_unsigned(x.element) else maximum(x, 0),
     pypto.SignOp: lambda x: minimum(x, 1) if is_unsigned(x.element) else clamp(x, -1, 1),

@@ -1,7 +1,6 @@
 """64-bit integers as pairs of 32-bit words.
 
-The vector unit can convert 64-bit integers from and to i32 and f32, and mask them. Pieces of up to 24 bits pass through
-f32 exactly, which is how the high word is reached.
+No instruction writes a high word. But pieces of up to 24 bits pass through f32 exactly, and can be scaled there.
 """
 
 from __future__ import annotations
@@ -38,12 +37,7 @@ def split(x: Term) -> Words:
     if isinstance(cast := x.value.owner, pypto.CastOp) and cast.operand_element == i32:
         low = Term.of(builder, cast.operands[0])
         return Words(low, low >> 31)
-
-    def piece(mask: int) -> Term:
-        masks = Term.of(builder, x.beside(mask, f32).tensor()).cast(i64)
-        return ((x & masks).cast(f32) * 2.0**-32).cast(i32)
-
-    return Words(x.cast(i32), piece(-1 << 48) | piece(0xFFFF << 32))
+    return Words(x.cast(i32), (x >> 32).cast(i32))
 
 
 def join(words: Words, element: Attribute) -> Term:
@@ -53,14 +47,6 @@ def join(words: Words, element: Attribute) -> Term:
     low, high = words
     middle = shift_in_zeros(low, 20) | ((high & 0xFFF) << 12)
     return ((low & 0xFFFFF).cast(i64) | placed(middle, 20) | placed(high >> 12, 44)).bitcast(element)
-
-
-def fill(value: Term) -> Term:
-    """A tensor of a 64-bit scalar."""
-    words = split(value)
-    if value.constant is not None and -(2**31) <= value.constant < 2**31:
-        return Term.of(value.builder, words.low.tensor()).cast(value.element)
-    return join(words, value.element)
 
 
 def _carry(a: Term, b: Term, total: Term) -> Term:
@@ -88,10 +74,6 @@ def _multiply(a: Words, b: Words) -> Words:
 
 def _on_words(function: Callable[[Words, Words], Words]) -> Callable[[Term, Term], Term]:
     return lambda a, b: join(function(split(a), split(b)), a.element)
-
-
-def _bitwise(function: Callable[[Term, Term], Term]) -> Callable[[Term, Term], Term]:
-    return lambda a, b: function(Term.of(a.builder, a.tensor()), Term.of(b.builder, b.tensor()))
 
 
 def _shift_left(x: Term, by: Term) -> Term:
@@ -142,9 +124,6 @@ EXPANSIONS: Expansions = {
     pypto.AddOp: _on_words(_add),
     pypto.SubOp: _on_words(_subtract),
     pypto.MulOp: _on_words(_multiply),
-    pypto.AndOp: _bitwise(operator.and_),
-    pypto.OrOp: _bitwise(operator.or_),
-    pypto.XorOp: _on_words(lambda a, b: Words(a.low ^ b.low, a.high ^ b.high)),
     pypto.ShiftLeftOp: _shift_left,
     pypto.ShiftRightOp: _shift_right,
     pypto.MaximumOp: _extremum(Predicate.GE),

@@ -25,8 +25,8 @@ from pypto.lowering.decompose.terms import (
     where,
 )
 
-_ATANH = (0.33333388, 0.19988792, 0.14935414)
-"""(atanh(x) - x) / x**3 in x**2, for |x| <= 0.1716."""
+_ATANH = (0.9617967, 0.5770788, 0.41192725, 0.3364908)
+"""2 / log(2) * (atanh(x) - x) / x**3 in x**2, for |x| <= 0.1716."""
 
 
 def _precise_log2(x: Term) -> tuple[Term, Term]:
@@ -40,11 +40,10 @@ def _precise_log2(x: Term) -> tuple[Term, Term]:
     s = above / below
     s_head, below_head = head(s), head(below)
     s_rest = (above - s_head * below_head - s_head * (mantissa - (below_head - 1))) / below
-    square = s * s
-    series_rest = s_rest + s * square * polynomial(square, _ATANH)
     factor_head, factor_rest = head_and_tail(2 / LN2)
     whole, exact = (exponent - boost).cast(f32), s_head * factor_head
-    small = s_head * factor_rest + series_rest * (2 / LN2)
+    series = s_head * polynomial(s_head * s_head, (factor_rest, *_ATANH))
+    small = series + s_rest * (2 / LN2) / (1 - s_head * s)
     first = head(whole + exact + small)
     return first, whole - first + exact + small
 

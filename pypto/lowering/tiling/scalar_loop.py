@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i1, i8, i32
+from xdsl.dialects.builtin import i1, i8
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
-from pypto.dialects import pto, pypto
+from pypto.dialects import pypto
 from pypto.dialects.elements import is_unsigned, size_of
-from pypto.lowering.instruction_table import ELEMENTWISE, REDUCTIONS
+from pypto.lowering.instruction_table import REDUCTIONS
 from pypto.lowering.tiling.tiles import Tile, TileBuilder
 
 _Binary = Callable[[SSAValue, SSAValue], Operation]
@@ -21,8 +21,6 @@ _INSTRUCTIONS: dict[type[Operation], tuple[_Binary, _Binary]] = {
     pypto.SubOp: (arith.SubiOp, arith.SubiOp),
     pypto.MulOp: (arith.MuliOp, arith.MuliOp),
     pypto.AndOp: (arith.AndIOp, arith.AndIOp),
-    pypto.OrOp: (arith.OrIOp, arith.OrIOp),
-    pypto.XorOp: (arith.XOrIOp, arith.XOrIOp),
     pypto.MaximumOp: (arith.MaxSIOp, arith.MaxUIOp),
     pypto.MinimumOp: (arith.MinSIOp, arith.MinUIOp),
     pypto.ShiftLeftOp: (arith.ShLIOp, arith.ShLIOp),
@@ -34,11 +32,6 @@ _INSTRUCTIONS: dict[type[Operation], tuple[_Binary, _Binary]] = {
 
 
 def elementwise(builder: TileBuilder, op: pypto.ElementwiseOp, inputs: Sequence[Tile | SSAValue], result: Tile) -> None:
-    if isinstance(op, pypto.AndOp | pypto.OrOp) and all(isinstance(side, Tile) for side in inputs):
-        # Bits do not mind where elements end, so this needs no loop after all.
-        words = (_as_words(builder, tile) for tile in (*inputs, result) if isinstance(tile, Tile))
-        builder.run(ELEMENTWISE[type(op)].tile, *words)
-        return
     scalars = _Scalars(builder, op.operand_element)
     with builder.cells(result) as cell:
         operands = [builder.get(side, *cell) if isinstance(side, Tile) else side for side in inputs]
@@ -70,19 +63,6 @@ def combine(builder: TileBuilder, combiner: pypto.Combiner, running: Tile, part:
     with builder.cells(running) as cell:
         total = scalars.apply(REDUCTIONS[combiner].combine, builder.get(running, *cell), builder.get(part, *cell))
         builder.set(running, *cell, total)
-
-
-def _as_words(builder: TileBuilder, tile: Tile) -> SSAValue:
-    """A tile of 64-bit integers as twice as many i32s."""
-    rows, cols = tile.rows.valid, 2 * tile.cols.valid
-    static = None not in (rows.constant, cols.constant)
-    valid = (rows.constant, cols.constant) if static else (None, None)
-    words = builder.value(
-        pto.TReshapeOp(tile.value, pto.TileBufType.vec(i32, tile.type.rows, 2 * tile.type.cols, valid))
-    )
-    if not static:
-        builder.emit(pto.SetValidShapeOp(words, builder.index(rows), builder.index(cols)))
-    return words
 
 
 @dataclass

@@ -1,8 +1,9 @@
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
-from tensor_ops import DTYPES, any_values, assert_within, before_and_after, edge_values, is_float
+from tensor_ops import DTYPES, FLOATS, any_values, assert_within, before_and_after, edge_values, is_float
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import element_of
@@ -20,15 +21,18 @@ def operands(dtype):
     return np.concatenate([edge_values(dtype), any_values(dtype, 2000), extra])
 
 
-@pytest.mark.parametrize("target", ["a2a3", "a5"])
-@pytest.mark.parametrize("source", DTYPES, ids=str)
+EIGHT_BIT_FLOATS = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
+TYPES = {"a2a3": DTYPES, "a5": DTYPES + EIGHT_BIT_FLOATS}
+
+
+@pytest.mark.parametrize(("source", "target"), [(dtype, arch) for arch in TYPES for dtype in TYPES[arch]], ids=str)
 def test_every_cast_is_exact_to_the_bit(source, target):
     def modes(result):
         rounds = is_float(source) or is_float(result)
         roundings = list(pypto.Rounding) if rounds and target == "a2a3" else [pypto.Rounding.NONE, pypto.Rounding.CEIL]
-        return itertools.product([element_of(result)], roundings, [False] if is_float(result) else [False, True])
+        return itertools.product([element_of(result)], roundings, [False] if result in FLOATS else [False, True])
 
-    casts, x = [cast for result in DTYPES for cast in modes(result)], operands(source)
+    casts, x = [cast for result in TYPES[target] for cast in modes(result)], operands(source)
     pairs = before_and_after(lambda a: [a.emit(pypto.CastOp(a.value, *cast)) for cast in casts], x, target=target)
     for cast, (expected, actual) in zip(casts, pairs, strict=True):
         assert_within(0, actual, expected, x, label=" ".join(map(str, cast)))

@@ -1,27 +1,36 @@
-"""The error of each float function's formula. `PYPTO_SWEEP=4000000 pytest -s` prints it over a denser sweep."""
+"""The error of each float function's formula. `PYPTO_SWEEP=1000000 pytest -s` prints it over a denser sweep."""
 
 import math
 import os
 
 import numpy as np
 import pytest
-from tensor_ops import FLOATS, any_values, assert_within, before_and_after, edge_values, operand_pairs, ulp_errors
+from tensor_ops import (
+    FLOATS,
+    any_values,
+    assert_within,
+    before_and_after,
+    edge_values,
+    operand_pairs,
+    program,
+    ulp_errors,
+)
 
 from pypto.dialects import pypto
+from pypto.driver import compile_module
 from pypto.lowering.decompose.terms import apply
 
 F32 = np.dtype(np.float32)
 SWEEP = int(os.environ.get("PYPTO_SWEEP", 20_000))
 
 UNARY_BOUNDS = {
-    0: "Ceil Floor Trunc Rint Sign Abs Neg Relu IsNan IsFinite Signbit",
-    1: "Exp2 Cbrt Acos Cosh Log1p Log2",
+    0: "Exp Log Sqrt Ceil Floor Trunc Rint Sign Abs Neg Relu IsNan IsFinite Signbit",
+    1: "Rsqrt Exp2 Cbrt Acos Cosh Log1p Log2",
     2: "Expm1 Log10 Sigmoid Sinh Tanh Asinh Atanh Asin Atan Erf",
     3: "Sin Cos Acosh",
-    4: "Tan",
-    5: "Erfc",
+    4: "Tan Erfc",
 }
-BINARY_BOUNDS = {0: "Copysign Add Sub Mul Div Fmod Remainder", 1: "Hypot", 2: "Atan2 FloorDiv", 5: "Pow"}
+BINARY_BOUNDS = {0: "Copysign Add Sub Mul Div Fmod Remainder", 1: "Hypot", 2: "Atan2 FloorDiv", 3: "Pow"}
 
 NEAR_QUARTER_TURNS = [252.89821, 16367173 * 2.0**72, 21999384576.0, 505.79642, 4.712389, 2709675 * 2.0**13]
 """Floats that lie unusually close to a multiple of pi / 2."""
@@ -41,9 +50,13 @@ def sweep(dtype):
 
 
 def check(name, bound, *operands):
-    ((expected, actual),) = before_and_after(lambda *terms: [apply(getattr(pypto, name + "Op"), *terms)], *operands)
-    if expected.dtype == F32:
-        print(name, ulp_errors(actual, expected).max())
+    def body(*terms):
+        return [apply(getattr(pypto, name + "Op"), *terms)]
+
+    ((expected, actual),) = before_and_after(body, *operands)
+    if "PYPTO_SWEEP" in os.environ and expected.dtype == F32:
+        simulated = compile_module(program(body, *operands))(*operands)
+        print(name, "formula", ulp_errors(actual, expected).max(), "simulator", ulp_errors(simulated, expected).max())
     assert_within(bound if expected.dtype == F32 else min(bound, 1), actual, expected, *operands, label=name)
 
 
@@ -65,8 +78,8 @@ def test_powers_whose_results_span_the_whole_range():
     bases = np.concatenate([rng.uniform(0.5, 2, SWEEP), 2 ** rng.uniform(-149, 127, SWEEP)], dtype=F32)
     bases = bases[bases != 1]
     exponents = (rng.uniform(-150, 128, bases.size) / np.log2(bases.astype(float))).astype(F32)
-    check("Pow", 5, bases, exponents)
-    check("Pow", 5, -bases, np.rint(exponents))
+    check("Pow", 3, bases, exponents)
+    check("Pow", 3, -bases, np.rint(exponents))
 
 
 @pytest.mark.parametrize("number", [0, 1, 2, 3, 4, 7, -1, -2, -3, 0.5, -0.5, 1.7, 10000, -math.inf, math.nan])
@@ -77,7 +90,7 @@ def test_powers_with_a_constant(number):
         x = x[(x != -np.inf) & (x != 0)]
     pairs = before_and_after(lambda a: [apply(pypto.PowOp, a, number), apply(pypto.PowOp, number, a)], x)
     for expected, actual in pairs:
-        assert_within(5, actual, expected, x)
+        assert_within(3, actual, expected, x)
 
 
 def test_exact_where_a_user_would_count_on_it():
