@@ -306,7 +306,11 @@ def _is_cheap(value: SSAValue) -> bool:
     ops = loads = 0
     pending = [value]
     while pending and ops <= _RECOMPUTED_OPS and loads <= 1:
-        op = layout_source(pending.pop())[0].owner
+        source, chain = layout_source(pending.pop())
+        op = source.owner
+        if any(isinstance(layout, pypto.BroadcastOp) for layout in chain):
+            # What is broadcast is small, so it costs little to load again, or to store.
+            continue
         if isinstance(op, pypto.ElementwiseOp):
             ops += 1
             pending += dict.fromkeys(filter(pypto.is_tensor, op.operands))

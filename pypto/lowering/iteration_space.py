@@ -86,8 +86,7 @@ class IterationSpace:
                 return extent == 1 or self.inner is None
             return len(unused) == 1 and self.inner in (None, unused[0]) and self.extents[unused[0]] == extent
         if isinstance(op, pypto.ReshapeOp):
-            old, new = ([e for e in self.indices.extents(v) if e != 1] for v in (op.source, op.result))
-            return old == new
+            return only_moves_unit_axes(op, self.indices)
         return not isinstance(op, pypto.MatmulOp | pypto.TopKOp)
 
     def place_operands(self, op: Operation, placement: Placement) -> list[tuple[SSAValue, Placement]]:
@@ -127,6 +126,11 @@ class IterationSpace:
         self.extents = [*self.extents, extent]
         self.inner = len(self.extents) - 1
         return self.inner
+
+
+def only_moves_unit_axes(op: pypto.ReshapeOp, indices: IndexAnalysis) -> bool:
+    old, new = ([extent for extent in indices.extents(value) if extent != 1] for value in (op.source, op.result))
+    return old == new
 
 
 def _drop(extents: list[Expr], index: int) -> list[Expr]:

@@ -14,6 +14,7 @@ from pypto.lowering.distribute import DistributePass
 from pypto.lowering.fuse import FusePass
 from pypto.lowering.insert_sync import InsertSyncPass
 from pypto.lowering.keep_on_chip import KeepOnChipPass
+from pypto.lowering.move_reshapes import MoveReshapesPass
 from pypto.lowering.multi_buffer import MultiBufferPass
 from pypto.lowering.normalize import NormalizePass
 from pypto.lowering.offload import OffloadPass
@@ -36,6 +37,7 @@ class PyptoPipelinePass(ModulePass):
             NormalizePass(),
             DecomposePass(),
             SimplifyPass(),
+            MoveReshapesPass(),
             SplitReductionsPass(),
             FusePass(),
             OffloadPass(),

@@ -81,6 +81,12 @@ def layer_norm(x, gain, out):
     out[:] = centred / pypto.sqrt(pypto.mean(centred * centred, -1, keepdim=True) + 1e-5) * gain
 
 
+@case(lambda x: (softmax_of(2 * x.reshape(30, 4, 24), -1) + 1).reshape(30, 96) * 3, randn(30, 96))
+def softmax_of_each_head(x, out):
+    heads = pypto.softmax(pypto.reshape(x * 2.0, [30, 4, 24]), -1) + 1.0
+    out[:] = pypto.reshape(heads, [30, 96]) * 3.0
+
+
 @case(lambda x: x.sum(1), randn(9, 150, 40))
 def sum_over_a_middle_axis(x, out):
     out[:] = pypto.sum(x, 1)
@@ -168,7 +174,10 @@ def test_each_flag_and_barrier_is_needed(name):
     assert needless_sync(compiled(name), CASES[name].arguments()) == []
 
 
-@pytest.mark.parametrize("name", ["elementwise", "softmax_of_rows", "softmax_of_columns", "transposition", "selection"])
+@pytest.mark.parametrize(
+    "name",
+    ["elementwise", "softmax_of_rows", "softmax_of_columns", "softmax_of_each_head", "transposition", "selection"],
+)
 def test_each_byte_moves_once(name):
     assert profile_of(name).gm_bytes == sum(argument.nbytes for argument in CASES[name].arguments())
 
