@@ -45,8 +45,21 @@ class _Iterations:
         self._index = index
 
     def moves(self, write: Access) -> bool:
-        whole = write.extents == write.shape and not isinstance(write.op, pypto.AssembleOp)
-        return whole or any(self._varies(v) for offset in write.offsets for v in offset.variables())
+        """Whether different iterations may write different places, or only add."""
+        if not isinstance(write.op, pypto.AssembleOp) or write.op.accumulate:
+            return True
+        return any(map(self._follows_iteration, write.offsets))
+
+    def _follows_iteration(self, expr: Expr) -> bool:
+        """An inner loop's index does so only through its bounds."""
+        return any(
+            variable is self._index
+            or variable.lower is None
+            or variable.upper is None
+            or self._follows_iteration(variable.lower)
+            for variable in expr.variables()
+            if self._varies(variable)
+        )
 
     def never_meet(self, boxes: list[Access]) -> bool:
         if not all(box.shares_axes_with(boxes[0]) for box in boxes):

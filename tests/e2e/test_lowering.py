@@ -224,6 +224,20 @@ def test_a_flattened_nest_is_spread():
     np.testing.assert_array_equal(out, 2 * x)
 
 
+def test_a_parallel_loop_that_refills_one_scratch_buffer_keeps_its_order():
+    @pypto.jit
+    def kernel(x, out):
+        scratch = pypto.tensor([4, 64], F32)
+        for i in pypto.loop(16, parallel=True):
+            for j in pypto.loop(4):
+                scratch[j : j + 1, :] = x[i, j : j + 1, :] * 2.0
+            out[i : i + 1, :] = pypto.sum(scratch, 0, keepdim=True)
+
+    x, out = randn(16, 4, 64), np.empty((16, 64), np.float32)
+    kernel(x, out)
+    np.testing.assert_allclose(out, 2 * x.sum(1), atol=1e-5)
+
+
 @pytest.mark.parametrize("length", [0, 1, 40])
 def test_an_empty_sum_is_zero_on_either_core(length):
     @pypto.jit
