@@ -6,9 +6,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from xdsl.dialects.builtin import bf16
+
+from pypto.dialects.elements import element_of, float_info
 
 Array = NDArray[Any]
 
@@ -54,7 +56,7 @@ def widen(array: Array) -> Array:
     """A narrow float as f32, in which NumPy computes quickly. Any other array is returned as it is."""
     if array.itemsize >= 4 or array.dtype.kind in "iub":
         return array
-    if array.size not in _TABLE_SIZES or array.dtype == ml_dtypes.bfloat16:
+    if array.size not in _TABLE_SIZES or element_of(array.dtype) == bf16:
         return array.astype(np.float32)
     table, bits = _widening_table(array.dtype), array.view(f"u{array.itemsize}")
     if array.strides[0] < array.strides[-1]:
@@ -130,7 +132,7 @@ def _as_double(array: Array) -> Array:
 
 
 def _round_float(values: Array, target: np.dtype[Any], mode: str, clamps: bool) -> Array:
-    info = ml_dtypes.finfo(target)
+    info = float_info(target)
     quantum = np.maximum(np.frexp(values)[1] - info.nmant - 1, info.minexp - info.nmant)
     rounded = np.ldexp(_TO_WHOLE[mode](np.ldexp(values, -quantum)), quantum)
     # Rounding toward zero stops at the largest finite value.

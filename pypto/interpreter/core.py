@@ -165,11 +165,11 @@ def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, 
 class Launch:
     __slots__ = ("arrivals", "cores", "traffic", "width")
 
-    def __init__(self, cores: Sequence[Core], width: int):
+    def __init__(self, cores: Sequence[Core], width: int, traffic: Traffic):
         self.cores = cores
         self.width = width
         """How many of the cores the chip runs at once. The others wait for their turn."""
-        self.traffic = Traffic()
+        self.traffic = traffic
         self.arrivals: dict[pto.KernelKind | None, list[Core]] = {}
         """The cores that wait at a barrier for all cores of a kind."""
 

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 Offsets = NDArray[np.int64]
 
+_OVERLAPS_PER_RUN = 16
+
 
 class Pattern:
     """Sorted, separate runs of bytes, counted from some address. Compared by identity."""
@@ -75,6 +77,8 @@ def shared_range(a: Extent, b: Extent) -> tuple[int, int] | None:
         return None
     if a_runs.dense and b_runs.dense:
         return low, high
+    if a_at + a_runs.low == b_at + b_runs.low:
+        return low, min(a_at + int(a_runs.ends[0]), b_at + int(b_runs.ends[0]))
     b_starts, b_ends = b_runs.starts + b_at, b_runs.ends + b_at
     nearest = np.minimum(np.searchsorted(b_ends, a_runs.starts + a_at, "right"), len(b_ends) - 1)
     lows, highs = np.maximum(a_runs.starts + a_at, b_starts[nearest]), np.minimum(a_runs.ends + a_at, b_ends[nearest])
@@ -89,8 +93,8 @@ def union_size(extents: Collection[Extent]) -> int:
     return Pattern.union(extents).size
 
 
-def overlapping_pairs(extents: Sequence[Extent], marked: Sequence[bool]) -> list[tuple[int, int]]:
-    """The positions of every two extents that share a byte, at least one of them marked."""
+def overlapping_pairs(extents: Sequence[Extent], marked: Sequence[bool]) -> list[tuple[int, int]] | None:
+    """The positions of every two extents that share a byte, one or both of them marked. None if they are too many."""
     if _bounds_are_apart(extents):
         return []
     starts, ends, owners = _sorted_runs(extents)
@@ -103,6 +107,8 @@ def overlapping_pairs(extents: Sequence[Extent], marked: Sequence[bool]) -> list
         left, right = np.flatnonzero(earlier), np.flatnonzero(later)
         first = np.searchsorted(right, left, "right")
         counts = np.searchsorted(starts[right], ends[left]) - first
+        if counts.sum() > _OVERLAPS_PER_RUN * len(starts):
+            return None
         partners = right[np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts - first, counts)]
         a, b = np.repeat(owners[left], counts), owners[partners]
         codes.append(np.minimum(a, b) * len(extents) + np.maximum(a, b))

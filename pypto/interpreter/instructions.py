@@ -158,6 +158,7 @@ class InstructionFunctions(ChipFunctions):
                 key.append(args[position])
             memory = core.memory
             if (binding := memory.cache.get(tuple(key))) is None:
+                memory.thin_out()
                 binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip.target)
             if not binding.idle:
                 core.issue(binding.demand, args)

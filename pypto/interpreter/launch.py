@@ -8,7 +8,7 @@ from typing import Any
 
 from xdsl.dialects import func
 from xdsl.interpreter import Interpreter, PythonValues, impl_callable, register_impls
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 
 from pypto.dialects import pto, pypto
@@ -20,6 +20,7 @@ from pypto.interpreter.cross_core import check_signals_are_consumed
 from pypto.interpreter.on_chip import OnChipMemory, Storage
 from pypto.interpreter.queues import check_queues_are_empty
 from pypto.interpreter.timing import Tally
+from pypto.interpreter.traffic import Traffic
 
 CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
 
@@ -35,6 +36,15 @@ def _reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
                 and callee not in seen
             ):
                 seen.append(callee)
+
+
+def _is_only_read(memory: SSAValue) -> bool:
+    return all(
+        all(map(_is_only_read, op.results))
+        if isinstance(op, pto.AddPtrOp | pto.MakeTensorViewOp | pto.PartitionViewOp)
+        else isinstance(op, pto.Instruction) and memory not in op.writes()
+        for op in (use.operation for use in memory.uses)
+    )
 
 
 class Kernel:
@@ -56,6 +66,12 @@ class Kernel:
         """Whether a core may have to wait for another."""
         self.uses_cube = CUBE in self.kinds or any(isinstance(op, pto.Instruction) and op.core() is CUBE for op in ops)
         self.functions = [next(f for f in functions if pto.kernel_kind_of(f) in (None, kind)) for kind in self.kinds]
+        self.writable = [
+            twins[0].index
+            for twins in zip(*(function.args for function in functions), strict=True)
+            if isinstance(twins[0].type, pto.PtrType) and not all(map(_is_only_read, twins))
+        ]
+        """The positions of the pointers that it may write through."""
         self.memories: dict[Storage, OnChipMemory] = {}
 
 
@@ -93,8 +109,8 @@ class LaunchFunctions(ControlFlowFunctions):
         groups = [Group(block, blocks, size) for block in range(blocks)]
         cores = [Core(group, member, kind) for group in groups for member, kind in enumerate(kernel.kinds)]
         width = size * (target.cube_cores if kernel.uses_cube else target.vector_cores)
-        frame, chip.launch = chip.interpreter.frame, Launch(cores, width)
-        traffic = chip.launch.traffic
+        traffic = Traffic(args[position].allocation for position in kernel.writable)
+        frame, chip.launch = chip.interpreter.frame, Launch(cores, width, traffic)
         try:
             if kernel.waits:
                 chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
@@ -119,7 +135,7 @@ class LaunchFunctions(ControlFlowFunctions):
         chip = self.chip
         storage = self._idle_storage.pop() if self._idle_storage else Storage(chip.target)
         memory = kernel.memories.get(storage)
-        if memory is None or memory.crowded:
+        if memory is None or memory.is_cluttered():
             memory = kernel.memories[storage] = OnChipMemory(storage, chip.origins)
         core.start(memory, chip.target.arch)
         chip.core = core

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,18 @@ from numpy.typing import NDArray
 from xdsl.ir import Operation
 
 from pypto.interpreter.buffer import Array
-from pypto.interpreter.extents import Extent, shared_range
+from pypto.interpreter.extents import Extent, Pattern, shared_range
 from pypto.interpreter.layouts import Layout
 from pypto.interpreter.ordering import SCALAR, tick
 from pypto.interpreter.poison import SCRATCH, UNWRITTEN, Origins, PoisonIds, ids_from_shadow, shadow_from_ids
-from pypto.interpreter.tiles import Tile, TileHandle
+from pypto.interpreter.tiles import Tile, TileHandle, lay_out
 from pypto.target import Target
 
 Access = tuple[int, int, Operation | None, tuple[Any, ...]]
 """An instruction that ran: its tick, its pipe, its op and its operands."""
 
-_CROWDED = 24
+_MOST_AT_ONE_ADDRESS = 48
+_MOST_TILES = 4096
 
 
 class Storage:
@@ -74,8 +76,6 @@ class OnChipMemory:
         self.storage, self.origins = storage, origins
         self.cache: dict[Any, Any] = {}
         """What ops have worked out about these tiles."""
-        self.crowded = False
-        """Run-time shapes have made so many footprints overlap that starting afresh is quicker."""
         self.run = 0
         self.epoch = 0
         """The tick of the last instruction on these bytes, other than an access to a single element."""
@@ -83,7 +83,10 @@ class OnChipMemory:
         self.mask_poison: dict[int, PoisonIds] = {}
         """By address, the poison of each bit of a comparison's result."""
         self._tiles: dict[tuple[Layout, int, tuple[int, int]], Tile] = {}
-        self._footprints: defaultdict[str, dict[tuple[bytes, bytes], Footprint]] = defaultdict(dict)
+        self._footprints: defaultdict[str, dict[object, Footprint]] = defaultdict(dict)
+        self._at_address: defaultdict[tuple[str, int], list[Footprint]] = defaultdict(list)
+        self._users: list[Tile] = []
+        self._crowded = False
         self._unpainted: dict[Tile, int] = {}
         self._painted_spaces: set[str] = set()
 
@@ -99,22 +102,57 @@ class OnChipMemory:
             for footprint in footprints.values() if space != "vec" else ():
                 footprint.held = None
 
+    def is_cluttered(self) -> bool:
+        """Whether run-time shapes have left so much here that the next run had better start afresh."""
+        return len(self._tiles) > _MOST_TILES
+
     def tile(self, layout: Layout, address: int, shape: tuple[int, int]) -> Tile:
         key = layout, address, shape
         return self._tiles.get(key) or self._tiles.setdefault(key, Tile(self, *key))
 
-    def footprint(self, space: str, extent: Extent) -> Footprint:
-        known, (address, pattern) = self._footprints[space], extent
+    def footprint(self, tile: Tile, extent: Extent) -> Footprint:
+        space, (address, pattern) = tile.layout.space, extent
         key = (pattern.starts + address).tobytes(), (pattern.ends + address).tobytes()
-        if key not in known:
-            footprint = Footprint(space, extent)
-            for other in known.values():
-                if shared_range(other.extent, extent):
-                    other.neighbours.append(footprint)
-                    footprint.neighbours.append(other)
-            self.crowded |= len(footprint.neighbours) > _CROWDED
-            known[key] = footprint
-        return known[key]
+        self._users.append(tile)
+        return self._footprints[space].get(key) or self._link(key, Footprint(space, extent))
+
+    def _link(self, key: object, footprint: Footprint) -> Footprint:
+        known = self._footprints[footprint.space]
+        for other in known.values():
+            if shared_range(other.extent, footprint.extent):
+                other.neighbours.append(footprint)
+                footprint.neighbours.append(other)
+        known[key] = footprint
+        crowd = self._at_address[footprint.space, footprint.extent[0]]
+        crowd.append(footprint)
+        self._crowded |= len(crowd) > _MOST_AT_ONE_ADDRESS
+        return footprint
+
+    def thin_out(self) -> None:
+        """Between instructions: if run-time shapes have crowded an address, merge the footprints at each address.
+
+        Otherwise a loop whose valid region changes every time would take quadratic time. No race is lost, as each
+        pipe's last accesses are kept, for all the merged bytes.
+        """
+        if not self._crowded:
+            return
+        crowds = list(self._at_address.values())
+        for tile in self._users:
+            del tile.footprint
+        for collection in (self._users, self._at_address, self._footprints, self.cache):
+            collection.clear()
+        for crowd in crowds:
+            for footprint in crowd:
+                lay_out(footprint)
+            space, address = crowd[0].space, crowd[0].extent[0]
+            pattern = Pattern.union([(0, footprint.extent[1]) for footprint in crowd])
+            reads = sorted((read for footprint in crowd for read in footprint.reads.values()), key=itemgetter(0))
+            writes = sorted((footprint.write for footprint in crowd), key=itemgetter(0))
+            for write in {write[1]: write for write in writes}.values():
+                merged = self._link(object(), Footprint(space, (address, pattern)))
+                merged.write = write
+            merged.reads = {read[1]: read for read in reads}
+        self._crowded = False
 
     def poison(self, tile: Tile, handle: TileHandle) -> PoisonIds | None:
         """The poison in `tile`, which is all or part of `handle`."""

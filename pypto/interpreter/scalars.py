@@ -13,14 +13,13 @@ from ctypes import c_float
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, UnrealizedConversionCastOp, f32, f64
 from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
 from xdsl.ir import Attribute, Operation
 
-from pypto.dialects.elements import is_float, is_unsigned, numpy_dtype
+from pypto.dialects.elements import float_info, is_float, is_unsigned, numpy_dtype
 from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter.base import Runner, prepares
 
@@ -46,7 +45,7 @@ def _wrapper(low: int, high: int) -> Callable[[int], int]:
 
 
 def _float_rounder(type: Attribute) -> Callable[[float], float]:
-    info = ml_dtypes.finfo(numpy_dtype(type))
+    info = float_info(numpy_dtype(type))
     digits, finest, largest = info.nmant + 1, info.minexp - info.nmant, float(info.max)
 
     def round_float(value: float) -> float:

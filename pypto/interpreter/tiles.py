@@ -80,7 +80,7 @@ class HeldGrid(Grid):
                 row, col = tile.corners.get(holder.frame, holder.shape)
                 if row + rows <= holder.shape[0] and col + cols <= holder.shape[1]:
                     return values[row : row + rows, col : col + cols]
-                _lay_out(other)
+                lay_out(other)
         return super().read()
 
     def write(self, values: Any) -> None:
@@ -95,15 +95,16 @@ class HeldGrid(Grid):
         for other in footprint.neighbours:
             if other.held is not None and other is not footprint:
                 if not footprint.contains(other):
-                    _lay_out(other)
+                    lay_out(other)
                 other.held = None
         footprint.held = self._tile, values
 
 
-def _lay_out(footprint: Footprint) -> None:
-    assert footprint.held is not None
-    (tile, values), footprint.held = footprint.held, None
-    Grid.write(tile.values, values)
+def lay_out(footprint: Footprint) -> None:
+    """Put any values that are held for these bytes into them."""
+    if footprint.held is not None:
+        (tile, values), footprint.held = footprint.held, None
+        Grid.write(tile.values, values)
 
 
 class Tile:
@@ -126,7 +127,7 @@ class Tile:
     @cached_property
     def footprint(self) -> Footprint:
         assert self.pattern is not None
-        return self.memory.footprint(self.layout.space, (self.address, self.pattern))
+        return self.memory.footprint(self, (self.address, self.pattern))
 
     @cached_property
     def shadow(self) -> Grid:

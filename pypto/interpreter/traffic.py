@@ -7,6 +7,8 @@ to establish for all of them together.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation
@@ -22,25 +24,36 @@ if TYPE_CHECKING:
 READ, WRITE, ADD = "reads", "writes", "atomically adds to"
 _LINE_BYTES = 64
 
+_CONFLICTS = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
+
 _Access = tuple[Extent, str, "Core", int, int, Clock, Operation]
 """The bytes, what is done to them, the core, its pipe, the tick, the pipe's clock at that tick, and the op."""
 
 
+@dataclass
+class _Stream:
+    """The accesses of one kind by one pipe of one core, and their bounds."""
+
+    low: int
+    high: int
+    accesses: list[_Access]
+
+
 class Traffic:
-    def __init__(self) -> None:
+    def __init__(self, writable: Iterable[Allocation]):
+        """Nothing can race on an allocation that is not among the `writable`."""
         self.bytes_moved = 0
-        self._logs: defaultdict[Allocation, list[_Access]] = defaultdict(list)
-        self._written: dict[Allocation, None] = {}
-        self._checked: dict[Allocation, int] = {}
+        self._logs: dict[Allocation, list[_Access]] = {allocation: [] for allocation in writable}
+        self._touched: defaultdict[tuple[Allocation, bool], set[Extent]] = defaultdict(set)
         self._lines: dict[tuple[Allocation, int], tuple[Core, Operation]] = {}
 
     def record(
         self, allocation: Allocation, extent: Extent, action: str, core: Core, pipe: int, op: Operation, size: int
     ) -> None:
-        self._logs[allocation].append((extent, action, core, pipe, tick(), core.ordering.clocks[pipe].copy(), op))
         self.bytes_moved += size
-        if action is not READ:
-            self._written[allocation] = None
+        self._touched[allocation, action is READ].add(extent)
+        if (log := self._logs.get(allocation)) is not None:
+            log.append((extent, action, core, pipe, tick(), core.ordering.clocks[pipe].copy(), op))
 
     def record_cached_store(self, allocation: Allocation, address: int, core: Core, op: Operation) -> None:
         """A scalar store goes through the core's cache, which writes back whole lines."""
@@ -56,26 +69,25 @@ class Traffic:
 
     def check_races(self) -> None:
         """Check the accesses so far. All of them precede any that are recorded later."""
-        written, self._written = self._written, {}
-        for allocation in written:
-            _check_log(allocation, self._logs[allocation][self._checked.get(allocation, 0) :])
-        self._checked = {allocation: len(log) for allocation, log in self._logs.items()}
+        for allocation, log in self._logs.items():
+            self._logs[allocation] = []
+            for earlier, later in _suspects(log) if len(log) > 1 else ():
+                if not _precedes(earlier, later):
+                    raise _race(allocation, earlier, later)
 
     def distinct_bytes(self) -> int:
         """A byte counts once for being read and once for being written; repeats hit the cache."""
-        return sum(
-            union_size({access[0] for access in log if (access[1] is READ) == reading})
-            for log in self._logs.values()
-            for reading in (True, False)
-        )
+        return sum(map(union_size, self._touched.values()))
 
 
-def _check_log(allocation: Allocation, log: list[_Access]) -> None:
-    if len(log) == 1:
-        return
+def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
+    """Conflicting accesses to the same bytes. If these are all in order, then so are any others."""
     extents = list(dict.fromkeys([access[0] for access in log]))
     written = {access[0] for access in log if access[1] is not READ}
     pairs = overlapping_pairs(extents, [extent in written for extent in extents])
+    if pairs is None:
+        yield from _unordered_overlaps(log)
+        return
     if not pairs and len(extents) == len(log):
         return
     # For each extent: the last write, and since then each pipe's last read and last addition.
@@ -84,27 +96,41 @@ def _check_log(allocation: Allocation, log: list[_Access]) -> None:
     for a, b in pairs:
         nearby[extents[a]].append(histories[extents[b]])
         nearby[extents[b]].append(histories[extents[a]])
-    conflicts = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
     for access in log:
         extent, action, core, pipe = access[:4]
         for history in nearby[extent]:
-            for other in conflicts[action]:
+            for other in _CONFLICTS[action]:
                 for earlier in history[other].values():
-                    if not _precedes(earlier, access):
-                        raise _race(allocation, earlier, access)
+                    yield earlier, access
         if action is WRITE:
             for accesses in histories[extent].values():
                 accesses.clear()
         histories[extent][action][core, pipe] = access
 
 
+def _unordered_overlaps(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
+    """For windows that mostly overlap. They must be mostly in order, so only each pipe's last few need a look."""
+    streams: dict[str, dict[object, _Stream]] = {READ: {}, WRITE: {}, ADD: {}}
+    for access in log:
+        (address, pattern), action, core, pipe = access[:4]
+        low, high = address + pattern.low, address + pattern.high
+        for other in _CONFLICTS[action]:
+            for stream in streams[other].values():
+                for earlier in reversed(stream.accesses) if stream.low < high and low < stream.high else ():
+                    if _precedes(earlier, access):
+                        break
+                    if shared_range(earlier[0], access[0]):
+                        yield earlier, access
+        stream = streams[action].setdefault((core, pipe), _Stream(low, high, []))
+        stream.low, stream.high = min(stream.low, low), max(stream.high, high)
+        stream.accesses.append(access)
+
+
 def _precedes(earlier: _Access, later: _Access) -> bool:
     _, action, first_core, pipe, time, _, _ = earlier
     _, _, core, _, _, clock, _ = later
-    lane = ((first_core.member - core.member) * LANES + (ISSUE if pipe == SCALAR and action is READ else pipe)) % len(
-        clock
-    )
-    return first_core.block == core.block and clock[lane] >= time
+    lane = (first_core.member - core.member) * LANES + (ISSUE if pipe == SCALAR and action is READ else pipe)
+    return first_core.block == core.block and clock[lane % len(clock)] >= time
 
 
 def _race(allocation: Allocation, earlier: _Access, later: _Access) -> HazardError:

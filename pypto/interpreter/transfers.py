@@ -124,6 +124,7 @@ class TransferFunctions(ChipFunctions):
             core, tile, (allocation, offset, shape, strides) = chip.core, handle.tile, window
             memory, key, itemsize = core.memory, (identity, tile, shape, strides), tile.dtype.itemsize
             if (known := memory.cache.get(key)) is None:
+                memory.thin_out()
                 pattern = _window_pattern(window, tile, itemsize)
                 known = memory.cache[key] = pattern, demand_of(op, (window, handle), chip.target, (), [tile])
             (pattern, demand), address = known, offset * itemsize
@@ -155,6 +156,7 @@ class TransferFunctions(ChipFunctions):
 
         def bind(args: Sequence[Any]) -> tuple[Strided, Demand, list[Tile]]:
             tile = args[0].tile
+            tile.memory.thin_out()
             scales = [corner(arg.tile, 1, tile.shape[1]) for arg in args[1:] if isinstance(arg, TileHandle)]
             return (
                 _window_pattern(args[-1], tile, itemsize),

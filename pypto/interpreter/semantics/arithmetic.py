@@ -48,7 +48,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "shr": np.right_shift,
     "not": np.invert,
     "exp": np.exp,
-    "log": np.log,
+    "log": lambda a: np.log(a, dtype=np.float64),  # In f32, NumPy's is up to 3 ulp off, differently on each CPU.
     "sqrt": np.sqrt,
     "rsqrt": lambda a: 1 / np.sqrt(a),
     "recip": np.reciprocal,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from pypto.dialects import pto
+from pypto.dialects.elements import float_info
 from pypto.interpreter.buffer import Array
 from pypto.interpreter.conversion import is_integer
 from pypto.interpreter.semantics.effect import Effect, Scalar, corner, moving_like, semantics
@@ -36,7 +36,7 @@ def _pad_value(pad: pto.Pad, dtype: np.dtype[Any]) -> float:
         return 0
     if is_integer(dtype):
         return np.iinfo(dtype).max if pad is pto.Pad.MAX else np.iinfo(dtype).min
-    extreme = np.inf if np.isinf(dtype.type(np.inf)) else float(ml_dtypes.finfo(dtype).max)
+    extreme = np.inf if np.isinf(dtype.type(np.inf)) else float(float_info(dtype).max)
     return extreme if pad is pto.Pad.MAX else -extreme
 
 
