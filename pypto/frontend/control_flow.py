@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from pypto.dialects import annotations
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.frontend.joins import Carried, CarriedExtents, Edge, Layout, Merger, conflict, is_scalar, is_tensor, same
 from pypto.frontend.scalar import SymbolicScalar, truth
 from pypto.frontend.settings import SETTINGS
@@ -57,7 +57,7 @@ class LoopBody(_Body):
         trace = current()
         super().__init__(trace, is_loop=True)
         self.variables, self._surely_runs = variables, stop.surely_at_least(start + 1)
-        marks = [annotations.INDEPENDENT] if parallel else []
+        marks = [INDEPENDENT] if parallel else []
         self.index = self.building.enter_context(trace.builder.loop(start, stop, step, marks=marks))
         variable = self.index.atom
         assert isinstance(variable, Variable) and isinstance(variable.source, SSAValue)
@@ -72,11 +72,11 @@ class LoopBody(_Body):
         self._refused: set[Slot] = set()
         for slot, value in self.before.items():
             fact = trace.facts.get((self.scope.key, slot.label))
-            if isinstance(fact, Layout) or fact == _CARRIED:
+            if isinstance(fact, Layout) or (fact == _CARRIED and value is not UNBOUND):
                 initial = fact if value is UNBOUND else value
                 self._carried[slot] = Carried(self.scope, slot.label, self._entry, initial)
                 variables.write(slot, self._carried[slot].inside)
-            elif fact is not None:
+            elif fact not in (None, _CARRIED):
                 self._refused.add(slot)
                 variables.write(slot, Unknown(fact))
 
@@ -97,6 +97,11 @@ class LoopBody(_Body):
         back = self.leave()
         self.trace.flow.loops.pop()
         self.variables.require_same_lengths(self.scope)
+        for label in self.variables.changed_outside_kernel():
+            self.trace.warn(
+                f"{label!r} lives outside the kernel, so this loop changes it while compiling and not once an "
+                "iteration; to count iterations, use a local variable"
+            )
         merger, after = Merger(self.scope), self.variables.read()
         for slot in {**self.before, **after}:
             initial, final = self.before.get(slot, UNBOUND), after.get(slot, UNBOUND)

@@ -42,19 +42,29 @@ def user_location() -> SourceLocation:
     return SourceLocation(frame.f_code.co_filename, frame.f_lineno)
 
 
-def located(error: PyptoError, traceback: TracebackType | None, fallback: SourceLocation) -> PyptoError:
-    """`error` with only the user's frames of `traceback`, and unless it has a location, at the last of them."""
+def _user_entries(traceback: TracebackType | None) -> list[TracebackType]:
     entries = []
     while traceback is not None:
         if is_user_file(traceback.tb_frame.f_code.co_filename):
             entries.append(traceback)
         traceback = traceback.tb_next
+    return entries
+
+
+def with_user_frames(error: PyptoError, traceback: TracebackType | None) -> PyptoError:
+    """`error`, with the compiler's frames left out of `traceback`."""
+    kept = None
+    for entry in reversed(_user_entries(traceback)):
+        kept = TracebackType(kept, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return error.with_traceback(kept)
+
+
+def located(error: PyptoError, traceback: TracebackType | None, fallback: SourceLocation) -> PyptoError:
+    """Unless `error` has a location, put it at the last of the user's frames in `traceback`."""
     if error.location is None:
-        last = entries[-1] if entries else None
-        error.location = SourceLocation(last.tb_frame.f_code.co_filename, last.tb_lineno) if last else fallback
-    for entry in reversed(entries):
-        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return error.with_traceback(traceback)
+        places = [SourceLocation(e.tb_frame.f_code.co_filename, e.tb_lineno) for e in _user_entries(traceback)]
+        error.location = places[-1] if places else fallback
+    return with_user_frames(error, traceback)
 
 
 class Notice(NamedTuple):

@@ -6,11 +6,12 @@ import dis
 import functools
 import hashlib
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Hashable, Mapping
 from enum import Enum
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ from pypto.frontend.dtypes import Element
 from pypto.frontend.scalar import SymbolicScalar
 from pypto.frontend.tensor import Tensor
 
-_PLAIN = (int, str, bytes, bool, type(None), type(...), range)
+_PLAIN = (int, str, bytes, Enum, type(None), type(...), range)
+_OPTION_GETTER = re.compile(r"get_\w+_(options|config)")
 _MISSING = object()
 
 
@@ -72,7 +74,7 @@ class Fingerprint:
     def __init__(self, *roots: object):
         self.seen: dict[int, tuple[int, object]] = {}
         """The objects that were reached, by id."""
-        self._tokens: list[Hashable] = []
+        self._tokens: list[object] = []
         self._pending = deque(roots)
         self._modules: list[ModuleType] = []
         self._attributes: set[str] = set()
@@ -88,13 +90,14 @@ class Fingerprint:
                         self._pending += (name, vars(module)[name])
         if not self._attributes.isdisjoint(("environ", "getenv")):
             self._tokens += sorted(os.environ.items())
+        self.reads_options = any(_OPTION_GETTER.fullmatch(name) for name in self._attributes)
         self.key: Hashable = tuple(self._tokens)
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
-        if kind in _PLAIN or isinstance(value, Enum):
+        if isinstance(value, _PLAIN):
             self._tokens += (kind, value)
-        elif isinstance(value, float | complex | np.generic):
+        elif isinstance(value, float | complex | np.generic | bytearray):
             self._tokens += (kind, repr(value))
         elif kind is not tuple and id(value) in self.seen:
             self._tokens.append(self.seen[id(value)][0])
@@ -105,7 +108,7 @@ class Fingerprint:
             self._tokens += (token, len(parts))
             self._pending += parts
 
-    def _split(self, value: Any) -> tuple[Hashable, list[Any]]:
+    def _split(self, value: Any) -> tuple[object, list[Any]]:
         """What identifies `value` apart from its parts, and those parts."""
         kind = type(value)
         if isinstance(value, FunctionType):
@@ -134,6 +137,8 @@ class Fingerprint:
             return "mapping", [kind, *value.items(), getattr(value, "__dict__", None)]
         if isinstance(value, list | tuple | set | frozenset | deque):
             return "items", [kind, *value, getattr(value, "__dict__", None)]
+        if isinstance(value, BuiltinMethodType):
+            return value.__qualname__, [value.__self__]
         for wrapper, fields in _WRAPPERS.items():
             if isinstance(value, wrapper):
                 return kind, [getattr(value, field) for field in fields]
@@ -144,7 +149,7 @@ class Fingerprint:
             return "object", [kind, getattr(value, "__dict__", None), *(getattr(value, s, _MISSING) for s in slots)]
         return _Identity(value), []
 
-    def _split_function(self, function: FunctionType) -> tuple[Hashable, list[Any]]:
+    def _split_function(self, function: FunctionType) -> tuple[object, list[Any]]:
         code, namespace = function.__code__, function.__globals__
         if not is_user_file(code.co_filename):
             if not hasattr(function, "__wrapped__"):

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Operation, OpResult, SSAValue, SSAValues
 
-from pypto.dialects import annotations, pypto
+from pypto.dialects import pypto
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.frontend.dtypes import DataType, Element
 from pypto.frontend.scalar import SymbolicScalar, is_integer, may_trap, to_expr
 from pypto.frontend.storage import Storage
@@ -53,7 +54,7 @@ class Join:
         self.trace.unfinished.append(self._connect)
         if self._on_use is not None:
             self._on_use()
-        self.body.op.attributes.pop(annotations.INDEPENDENT, None)
+        self.body.op.attributes.pop(INDEPENDENT, None)
 
     def _connect(self) -> None:
         raise NotImplementedError

@@ -13,10 +13,10 @@ from typing import Any, overload
 from xdsl.dialects.builtin import ModuleOp
 
 from pypto.driver import CompiledKernel, compile_module
-from pypto.errors import ArgumentTypeError, ArgumentValueError
+from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend import host
 from pypto.frontend.capture import callee
-from pypto.frontend.diagnostics import Notice
+from pypto.frontend.diagnostics import Notice, with_user_frames
 from pypto.frontend.enums import CompStage, RunMode
 from pypto.frontend.fingerprint import Fingerprint
 from pypto.frontend.recording import Traced, trace_kernel
@@ -54,6 +54,12 @@ class Kernel:
         if ACTIVE.get() is not None:
             with options(**self.options):
                 return callee(self.function)(*args, **kwargs)
+        try:
+            return self._run(args, kwargs)
+        except PyptoError as error:
+            raise with_user_frames(error, error.__traceback__) from None
+
+    def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         _refuse_strict(None)
         call, run_mode = self.signature.bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
@@ -63,9 +69,9 @@ class Kernel:
             message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
             Notice(message, self.signature.location).warn(self._warned)
             return None
+        results, profile = compiled.run(*call.arrays)
         if run_mode == RunMode.SIM or self._option("debug_options", "runtime_debug_mode") == 1:
-            host.write_timeline(compiled.name, compiled.profile(*call.arrays))
-        results = compiled(*call.arrays)
+            host.write_timeline(compiled.name, profile)
         is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
         return (results,) if is_lone_item else results
 
@@ -76,7 +82,9 @@ class Kernel:
     def _fingerprint(self, call: Call) -> Fingerprint:
         settings = SETTINGS.get()
         tiles = [settings.vec_tile, settings.cube_tile, *map(self.options.get, ("vec_tile_shapes", "cube_tile_shapes"))]
-        return Fingerprint(self.function, call.constants, self.signature.results, tiles)
+        roots = self.function, call.constants, self.signature.results, self.signature.formats, tiles, settings.split_k
+        fingerprint = Fingerprint(*roots)
+        return Fingerprint(*roots, settings.options, self.options) if fingerprint.reads_options else fingerprint
 
     def trace(self, *args: Any, target: Target | str | None = None, **kwargs: Any) -> ModuleOp:
         """The kernel in the `pypto` dialect, for arguments like these."""
@@ -88,7 +96,7 @@ class Kernel:
 
     def _compiled(self, call: Call, target: Target, engine: str | None) -> CompiledKernel:
         fingerprint = self._fingerprint(call)
-        setting = call.parameters, target, engine or os.environ.get("PYPTO_ENGINE")
+        setting = tuple(call.parameters), target, engine or os.environ.get("PYPTO_ENGINE")
         with _cache_lock:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
                 _cache.move_to_end((setting, fingerprint.key))
@@ -127,7 +135,10 @@ class _CompiledFunction(CompiledKernel):
         return call.arrays
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*self._arrays(args, kwargs))
+        return self.run(*args, **kwargs)[0]
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        return super().run(*self._arrays(args, kwargs))
 
     def profile(self, *args: Any, **kwargs: Any) -> Any:
         return super().profile(*self._arrays(args, kwargs))
@@ -167,8 +178,11 @@ def compile(
         return compile_module(kernel, target=target, engine=engine)
     if not isinstance(kernel, Kernel):
         kernel = _kernel_in(kernel)
-    call = kernel.signature.bind(example_args, kwargs)
-    return _CompiledFunction(kernel, call, kernel._compiled(call, Target.get(target), engine))
+    try:
+        call = kernel.signature.bind(example_args, kwargs)
+        return _CompiledFunction(kernel, call, kernel._compiled(call, Target.get(target), engine))
+    except PyptoError as error:
+        raise with_user_frames(error, error.__traceback__) from None
 
 
 def _kernel_in(function: Any) -> Kernel:

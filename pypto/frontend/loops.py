@@ -118,7 +118,7 @@ def _nothing_carried(scope: Scope, bounds: _Bounds, enforce: bool) -> Iterator[N
     for name, old in before.items():
         new = frame.f_locals.get(name)
         if isinstance(old, Tensor):
-            used_in = old.storage and old.storage.last_used_in
+            used_in = old.storage.last_used_in if old.storage else None
             carried = new is not old and used_in is not None and used_in.sees(scope)
         elif isinstance(old, int | float | SymbolicScalar) and not isinstance(new, _LoopIndex):
             alive = not isinstance(old, SymbolicScalar) or current().can_use(old.expr, scope)

@@ -13,7 +13,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, MemRefType, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Region, SSAValue
 
-from pypto.dialects import annotations
+from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, set_target
 from pypto.errors import CompileError, PyptoError, SourceLocation
 from pypto.frontend.capture import callee
 from pypto.frontend.capture.jumps import RESULT
@@ -26,7 +26,7 @@ from pypto.frontend.enums import DYNAMIC, StatusType
 from pypto.frontend.ops.views import overwrite
 from pypto.frontend.scalar import to_expr
 from pypto.frontend.settings import SETTINGS, apply_options
-from pypto.frontend.signature import Call, Signature, TensorParameter, declared_axes
+from pypto.frontend.signature import Call, Signature, TensorParameter, declared_axes, labelled
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand
 from pypto.frontend.trace import ACTIVE, Trace
@@ -64,11 +64,11 @@ def _module(trace: Trace, name: str, parameters: Sequence[TensorParameter], resu
     types = [[value.type for value in values] for values in (trace.body.args, results)]
     function = func.FuncOp(re.sub(r"\W", "_", name, flags=re.ASCII), (types[0], types[1]), Region(trace.body))
     function.location = trace.builder.location
-    function.attributes[annotations.HOST] = UnitAttr()
-    function.attributes[annotations.ARGUMENT_NAMES] = ArrayAttr(StringAttr(p.name) for p in parameters)
+    function.attributes[HOST] = UnitAttr()
+    function.attributes[ARGUMENT_NAMES] = ArrayAttr(StringAttr(p.name) for p in parameters)
     drop_empty_branches(function)
     module = ModuleOp([function])
-    annotations.set_target(module, trace.target)
+    set_target(module, trace.target)
     return module
 
 
@@ -129,9 +129,10 @@ def _attempt(trace: Trace, function: Any, signature: Signature, call: Call, opti
     body = trace.scope
     storages = {parameter.name: _add_parameter(trace, parameter) for parameter in call.parameters}
     bound = call.bound.signature.bind(*call.bound.args, **call.bound.kwargs)
-    for name, storage in storages.items():
-        bound.arguments[name] = tensor = Tensor.on(storage)
-        tensor.name, tensor.format = name, signature.format_of(name)
+    for name in call.bound.arguments.keys() - dict(call.constants).keys():
+        given = call.bound.arguments[name]
+        tensors = [Tensor.on(storages[label], label, signature.formats.get(name)) for label in labelled(name, given)]
+        bound.arguments[name] = tensors[0] if name in storages else tensors
     returned = callee(function)(*bound.args, **bound.kwargs)
     trace.require_closed(body)
     results = _results(trace, returned, signature.results)

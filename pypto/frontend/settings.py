@@ -196,7 +196,7 @@ class options:
         SETTINGS.set(self._saved.pop())
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function, updated=())
+        @functools.wraps(function)
         def with_options(*args: Any, **kwargs: Any) -> Any:
             with options(**self._groups):
                 return callee(function)(*args, **kwargs)

@@ -12,7 +12,7 @@ from pypto.driver import arguments
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, SourceLocation
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DTYPES, DataType, element_for
-from pypto.frontend.enums import DYNAMIC, STATIC, TileOpFormat
+from pypto.frontend.enums import DYNAMIC, STATIC
 from pypto.frontend.scalar import SymbolicScalar, is_integer, is_symbolic, to_expr
 from pypto.frontend.tensor import Tensor
 from pypto.lowering.index_expr import Expr, Variable
@@ -28,14 +28,10 @@ class TensorParameter(NamedTuple):
 
 
 class Call(NamedTuple):
-    parameters: tuple[TensorParameter, ...]
+    parameters: list[TensorParameter]
     arrays: list[Any]
     bound: inspect.BoundArguments
-
-    @property
-    def constants(self) -> list[tuple[str, Any]]:
-        tensors = {parameter.name for parameter in self.parameters}
-        return [(name, value) for name, value in self.bound.arguments.items() if name not in tensors]
+    constants: list[tuple[str, Any]]
 
 
 def _defining_locals(function: Any) -> Mapping[str, Any]:
@@ -56,6 +52,7 @@ class Signature:
         annotated = {name: self._evaluated(inner, name, text) for name, text in inner.__annotations__.items()}
         returned = annotated.pop("return", None)
         self._specs = {name: spec for name, hint in annotated.items() if (spec := _tensor_spec(hint)) is not None}
+        self.formats = {name: spec.format for name, spec in self._specs.items()}
         self._others = annotated.keys() - self._specs.keys()
         self.results: Tensor | list[Tensor] | None = _result_specs(returned)
 
@@ -69,40 +66,55 @@ class Signature:
                 return object
             raise CompileError(f"cannot evaluate the annotation of {name!r}: {error}", self.location) from None
 
-    def format_of(self, name: str) -> TileOpFormat:
-        return self._specs[name].format if name in self._specs else TileOpFormat.TILEOP_ND
-
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any], known: Mapping[str, Any] | None = None) -> Call:
         """`known` gives constants that the call may leave out."""
         try:
             if known:
                 given = self._python.bind_partial(*args, **kwargs)
-                given.arguments = {**known, **given.arguments}  # type: ignore[assignment]
+                given.arguments = {**known, **given.arguments}
                 args, kwargs = given.args, given.kwargs
             bound = self._python.bind(*args, **kwargs)
         except TypeError as error:
             raise ArgumentTypeError(f"{self.name}({', '.join(self._python.parameters)}): {error}") from None
         bound.apply_defaults()
-        parameters, arrays = [], []
+        call = Call([], [], bound, [])
         axes: dict[Variable, Expr] = {}
         for name, value in bound.arguments.items():
-            spec = self._specs.get(name)
-            if value is None and self._python.parameters[name].default is None:
+            if not self._is_tensor_argument(name, value):
+                call.constants.append((name, value))
                 continue
-            if spec is None and not isinstance(value, Tensor):
-                if not arguments.is_array(value):
-                    continue
-                if self._specs or name in self._others:
-                    raise ArgumentTypeError(
-                        f"argument '{name}' of {self.name} is a tensor, but its parameter is a compile-time "
-                        "constant; annotate the parameter with pypto.Tensor()"
-                    )
-            specs = [spec] if spec is not None else []
-            if isinstance(value, Tensor) and value.data is not None:
-                specs, value = [*specs, value], value.data
-            parameters.append(_match(name, value, specs, axes))
-            arrays.append(value)
-        return Call(tuple(parameters), arrays, bound)
+            for label, item in labelled(name, value).items():
+                specs = [self._specs[name]] if name in self._specs else []
+                if isinstance(item, Tensor) and item.data is not None:
+                    specs, item = [*specs, item], item.data
+                call.parameters.append(_match(label, item, specs, axes))
+                call.arrays.append(item)
+        return call
+
+    def _is_tensor_argument(self, name: str, value: Any) -> bool:
+        parameter = self._python.parameters[name]
+        is_variadic = parameter.kind == parameter.VAR_POSITIONAL
+        if name in self._specs:
+            return not ((value is None and parameter.default is None) or (is_variadic and not value))
+        if not any(map(_holds_data, labelled(name, value).values())):
+            return False
+        if name in self._others or (self._specs and not is_variadic and not isinstance(value, Tensor)):
+            raise ArgumentTypeError(
+                f"argument '{name}' of {self.name} is a tensor, but its parameter is a compile-time constant; "
+                "annotate the parameter with pypto.Tensor()"
+            )
+        return True
+
+
+def _holds_data(value: Any) -> bool:
+    return value.data is not None if isinstance(value, Tensor) else arguments.is_array(value)
+
+
+def labelled(name: str, value: Any) -> dict[str, Any]:
+    """An argument by its name, or the items of `*args` or of a list of tensors by theirs."""
+    if isinstance(value, list | tuple) and any(map(_holds_data, value)):
+        return {f"{name}[{position}]": item for position, item in enumerate(value)}
+    return {name: value}
 
 
 def _tensor_spec(hint: Any) -> Tensor | None:

@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
-from pypto.dialects import annotations, pypto
+from pypto.dialects import pypto
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.errors import CompileError, SourceLocation
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DTYPES, DataType, element_for
@@ -126,10 +127,10 @@ class Storage:
         if self.value is not None:
             cells = self.cells()
             return lambda: builder.slice(cells, [0] * len(extents), extents)
-        buffer, make_buffer = self.buffer, self.make_buffer
-        if make_buffer is None:
-            buffer = self.memory()
-        return lambda: builder.view(buffer or make_buffer(), None, extents)  # type: ignore[misc]
+        if (make_buffer := self.make_buffer) is not None:
+            return lambda: builder.view(make_buffer(), None, extents)
+        buffer = self.memory()
+        return lambda: builder.view(buffer, None, extents)
 
     def spilled(self) -> Storage:
         """The same contents in memory, where every cell of the shape exists. Those it lacked are poison."""
@@ -229,7 +230,7 @@ class Storage:
         varies_at = max((home.depth for home in [*homes, self.root.scope] if home), default=0)
         for scope in self.trace.scope.outwards():
             if scope.depth > varies_at:
-                scope.op.attributes.pop(annotations.INDEPENDENT, None)
+                scope.op.attributes.pop(INDEPENDENT, None)
 
     def become(self, source: Storage) -> None:
         """Take on the value of `source`. Only a tensor of the current scope that has no alias can."""
@@ -249,7 +250,7 @@ class Storage:
     def load(self, offsets: Sequence[Expr]) -> Expr:
         trace, key = self.trace, (self, *offsets)
         if key not in trace.scope.loads:
-            loaded = trace.builder.value(pypto.LoadOp(self.spilled().memory(), trace.builder.index_list(offsets)))
+            loaded = trace.builder.value(pypto.LoadOp(self.memory(), trace.builder.index_list(offsets)))
             trace.scope.loads[key] = trace.adopt(trace.builder.indices.expr(loaded))
         return trace.scope.loads[key]
 

@@ -27,6 +27,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 _FIRST_OPERAND = ("input", "a", "x", "self", "tensor")
 """Releases disagree on what the first parameter is called."""
+_BRACKET_KEYWORDS: dict[type, str] = {DataType: "dtype", TileOpFormat: "format", str: "name"}
 _ids = itertools.count()
 
 
@@ -120,8 +121,8 @@ class Tensor:
                 self.storage = Storage(shape_argument(shape), dtype or DT_FP32, str(name))
 
     @staticmethod
-    def on(storage: Storage) -> Tensor:
-        tensor = Tensor()
+    def on(storage: Storage, name: str = "", format: TileOpFormat | None = None) -> Tensor:
+        tensor = Tensor(name=name, format=format)
         tensor.storage = storage
         return tensor
 
@@ -132,8 +133,8 @@ class Tensor:
         for item in items:
             if isinstance(item, Mapping):
                 keywords.update(item)
-            elif isinstance(item, DataType | TileOpFormat | str):
-                keywords[{DataType: "dtype", TileOpFormat: "format"}.get(type(item), "name")] = item
+            elif type(item) in _BRACKET_KEYWORDS:
+                keywords[_BRACKET_KEYWORDS[type(item)]] = item
             elif isinstance(item, Sequence):
                 keywords["shape"] = item
             elif item is not None:
@@ -157,6 +158,13 @@ class Tensor:
         return len(self.shape)
 
     ndim = dim
+
+    def assemble(self, input: Any, offsets: Sequence[Any] | None = None, parallel: bool = False) -> None:
+        OPERATIONS["assemble"](input, *([] if offsets is None else [offsets]), self)
+
+    def where(self, condition: Tensor, other: Any) -> Tensor:
+        """As in torch: this tensor where `condition` holds."""
+        return OPERATIONS["where"](condition, self, other)
 
     def set_cache_policy(self, policy: CachePolicy, value: bool) -> None:
         self._cache_policies[policy] = value

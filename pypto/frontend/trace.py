@@ -13,7 +13,8 @@ from xdsl.builder import Builder
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from pypto.dialects import annotations, pypto
+from pypto.dialects import pypto
+from pypto.dialects.annotations import location_attr
 from pypto.errors import CompileError, SourceLocation
 from pypto.frontend.diagnostics import Notice, user_location
 from pypto.lowering.builder import IRBuilder
@@ -134,7 +135,7 @@ class Trace:
 
     def move_to(self, location: SourceLocation) -> None:
         self.location = location
-        self.builder.location = annotations.location_attr(location)
+        self.builder.location = location_attr(location)
 
     def follow_user(self) -> None:
         if (location := user_location()) != self.location:
@@ -194,7 +195,8 @@ class Trace:
         """Check at run time that a range is empty or lies within an extent, unless that is certain."""
         start, size = Expr.of(start), Expr.of(size)
         if not (size.surely_at_most(0) or (start.surely_at_least(0) and (start + size).surely_at_most(extent))):
-            self.builder.emit(pypto.CheckRangeOp(*map(self.builder.index, (start, size, extent)), subject))
+            index = self.builder.index
+            self.builder.emit(pypto.CheckRangeOp(index(start), index(size), index(extent), subject))
 
     def require_closed(self, scope: Scope) -> None:
         if self.scope is not scope:
@@ -205,6 +207,7 @@ class Trace:
             )
 
     def finish(self) -> None:
+        self.builder.vec_tile = None
         while self.unfinished:
             self.unfinished.pop()()
         for reread in self.rereads:

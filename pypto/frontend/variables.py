@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
@@ -15,6 +16,9 @@ from pypto.frontend.trace import Scope
 
 _NESTING = 3
 """How many containers deep a change is noticed."""
+
+_OUTER_ITEMS = 32
+"""How many items are watched in a container from outside the kernel, which may be large."""
 
 UNBOUND: Any = object()
 
@@ -55,28 +59,36 @@ class Variables:
     ):
         self._unknown, self._overwritten, self._external = unknown, overwritten, external
         cells = zip(mention.__code__.co_freevars, mention.__closure__ or (), strict=True)
-        self._names = [Slot(id(cell), None, cell, name) for name, cell in cells if id(cell) not in external]
+        names = [Slot(id(cell), None, cell, name) for name, cell in cells]
+        self._names = [slot for slot in names if slot.identity not in external]
         self._containers: dict[int, tuple[Any, str]] = {}
-        for slot in self._names:
-            self._watch(self._get(slot), slot.label, _NESTING)
+        self._outer_numbers: dict[Slot, Any] = {}
+        namespace = mention.__globals__
+        names += (Slot(id(namespace), name, namespace, name) for name in mention.__code__.co_names if name in namespace)
+        for slot in names:
+            self._watch(slot, self._get(slot), slot.identity in external or slot.owner is namespace, _NESTING)
         self._lengths = [(c, len(c), label) for c, label in self._containers.values() if isinstance(c, list | set)]
 
-    def _watch(self, value: Any, label: str, depth: int) -> None:
-        if isinstance(value, _OPAQUE) or id(value) in self._external or not depth:
+    def _watch(self, slot: Slot, value: Any, is_outer: bool, depth: int) -> None:
+        if is_outer and isinstance(value, int | float):
+            self._outer_numbers[slot] = value
+        if isinstance(value, _OPAQUE) or not depth:
             return
+        label, is_outer = slot.label, is_outer or id(value) in self._external
         if not isinstance(value, list | tuple | dict | set):
             value, label = getattr(value, "__dict__", None), label + "."
-        if isinstance(value, list | tuple | dict | set) and id(value) not in self._containers:
-            if not isinstance(value, tuple):
-                self._containers[id(value)] = value, label
-            for key, item in _items(value):
-                if not isinstance(item, _OPAQUE):
-                    self._watch(item, _item_label(label, key), depth - 1)
+        if not isinstance(value, list | tuple | dict | set) or id(value) in self._containers:
+            return
+        if not (is_outer or isinstance(value, tuple)):
+            self._containers[id(value)] = value, label
+        for key, item in itertools.islice(_items(value), _OUTER_ITEMS if is_outer else None):
+            if is_outer or not isinstance(item, _OPAQUE):
+                self._watch(Slot(id(value), key, value, _item_label(label, key)), item, is_outer, depth - 1)
 
     def _get(self, slot: Slot) -> Any:
         try:
-            return slot.owner.cell_contents
-        except ValueError:
+            return slot.owner.cell_contents if isinstance(slot.owner, CellType) else slot.owner[slot.key]
+        except (ValueError, LookupError):
             return self._unknown.get(slot, UNBOUND)
 
     def read(self) -> dict[Slot, Any]:
@@ -85,6 +97,10 @@ class Variables:
             for key, item in _items(container):
                 values[Slot(identity, key, container, _item_label(label, key))] = item
         return values
+
+    def changed_outside_kernel(self) -> list[str]:
+        """Numbers in objects that outlive the trace cannot be carried, since that would leave symbols in them."""
+        return [slot.label for slot, number in self._outer_numbers.items() if self._get(slot) is not number]
 
     def write(self, slot: Slot, value: Any) -> None:
         if not isinstance(slot.owner, CellType):

@@ -25,7 +25,7 @@ def rewritten_code(code: CodeType, namespace: dict[str, Any]) -> CodeType | None
     key = code.co_filename, code
     if key not in _cache:
         definition = None if code.co_flags & _SUSPENDS else definition_of(code, namespace)
-        _cache[key] = definition and compile_like(code, _Rewriter().visit(definition), [RUNTIME])
+        _cache[key] = compile_like(code, _Rewriter().visit(definition), [RUNTIME]) if definition else None
     return _cache[key]
 
 
@@ -61,7 +61,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _block(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
-        return self.generic_visit(ast.Module(list(body), [])).body  # type: ignore[attr-defined]
+        return self.visit(ast.Module(list(body), [])).body
 
     def _mention(self, nodes: Sequence[ast.AST]) -> str:
         return f"lambda: [{', '.join(sorted(names.mentioned(nodes) | self._shared))}]"

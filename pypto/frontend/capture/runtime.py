@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator
 from types import GeneratorType
@@ -94,9 +95,9 @@ def holds(test: Any) -> Any:
 
 def iterate(items: Any, mention: Thunk, overwritten: Collection[str], stopped: Thunk | None = None) -> Iterable[Any]:
     """The items of a `for` statement. A `pypto.loop` that starts while one is fetched gets its variables."""
-    if stopped is None and (ACTIVE.get() is None or not isinstance(items, Iterator)):
-        return items
-    return _offering(iter(items), mention, overwritten, stopped)
+    if ACTIVE.get() is not None and isinstance(items, Iterator):
+        return _offering(items, mention, overwritten, stopped)
+    return items if stopped is None else itertools.takewhile(lambda _: stopped() is not True, items)
 
 
 def _offering(items: Iterator[Any], mention: Thunk, overwritten: Collection[str], stopped: Thunk | None) -> Any:
@@ -119,9 +120,9 @@ def _offering(items: Iterator[Any], mention: Thunk, overwritten: Collection[str]
 def _extremum(plain: Callable[..., Any], symbolic: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     def extremum(*args: Any, **kwargs: Any) -> Any:
         values = list(args[0]) if len(args) == 1 else args
-        if "key" not in kwargs and any(isinstance(value, SymbolicScalar) for value in values):
-            if all(map(scalar.is_integer, values)) or any(map(is_symbolic, values)):
-                return functools.reduce(symbolic, values)
+        is_constant = any(isinstance(value, SymbolicScalar) for value in values) and all(map(scalar.is_integer, values))
+        if "key" not in kwargs and (is_constant or any(map(is_symbolic, values))):
+            return functools.reduce(symbolic, values)
         return plain(values, **kwargs)
 
     return extremum

@@ -174,9 +174,8 @@ def conv(
     where_from = arange(1)
     for counts, distances in ((taps, gaps), (outputs, steps)):
         for axis, (count, distance) in enumerate(zip(counts, distances, strict=True)):
-            where_from = reshape(
-                reshape(where_from, [-1, 1]) + arange(count) * (distance * math.prod(sizes[axis + 1 :])), [-1]
-            )
+            stride = distance * math.prod(sizes[axis + 1 :])
+            where_from = reshape(reshape(where_from, [-1, 1]) + arange(count) * stride, [-1])
     batch, channels = input.shape[:2]
     patches = index_select(reshape(padded, [batch, channels, math.prod(sizes)]), 2, where_from)
     depth, filters = channels // groups * math.prod(taps), weight.shape[0]

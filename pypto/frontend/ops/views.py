@@ -149,6 +149,8 @@ def overwrite(target: Storage, source: Storage) -> None:
     elif (product(source.shape) - product(target.shape)).constant == 0 or (
         not same_rank and any(size.constant is None for size in source.shape + target.shape)
     ):
+        if same_rank and [size for size in source.shape if size != 1] != [size for size in target.shape if size != 1]:
+            current().warn(f"a {source} tensor is written to {target} in row-major order; say so with pypto.reshape")
         target.alias(source.shape).write(source, origin)
         target.set_valid(target.shape)
         return
