@@ -120,6 +120,8 @@ class _LocatingParser(Parser):
             return f"%{name} is not defined here", use.start() if use else start
         if error.span.start >= len(self._source.content.rstrip()) > 0:
             return f"the text ends too early: {error.msg}", len(self._source.content.rstrip())
+        if error.msg.startswith("Unexpected character"):
+            return f"unexpected character {error.span.text!r}", error.span.start
         return error.msg, error.span.start
 
     def _locate(self, position: Position) -> SourceLocation:
