@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -29,8 +29,8 @@ _OUTER_LOOP_OPS = 768
 """How large unrolling may make a loop. One that holds other loops gains less, as they overlap already."""
 
 
-def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices: IndexAnalysis) -> list[Operation]:
-    """The loops that gain from more slots and have room for them. Inner loops choose first."""
+def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices: IndexAnalysis) -> dict[Operation, int]:
+    """How many copies to make of each loop that gains from more slots and has room. Inner loops choose first."""
     spaces = by_space(Lifetimes([function], target.arch, indices).buffers)
     handed: dict[Span, set[pto.Space]] = {}
     for space, buffers in spaces.items():
@@ -38,29 +38,38 @@ def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices:
             if (scope := buffer.gains_from) is not None:
                 handed.setdefault(scope, set()).add(space)
     if not handed:
-        return []
+        return {}
     reserved, _ = fixed_memory(function, target, indices)
     slots: dict[pto.Space, dict[Span, int]] = {space: {} for space in spaces}
-    chosen: dict[Operation, None] = {}
+    chosen: dict[Operation, int] = {}
     for scope in sorted(handed, key=lambda scope: (scope.end, -scope.start)):
-        assert scope.loop is not None
-        if not _may_unroll(scope.loop, chosen, depth):
+        assert isinstance(scope.loop, scf.ForOp)
+        trips = _trips(scope.loop, indices)
+        # A loop whose copies would not all run twice might as well go.
+        copies = trips if trips is not None and trips < 2 * depth else depth
+        if not _may_unroll(scope.loop, chosen, copies):
             continue
         for space in handed[scope]:
             room = target.capacity(space.value) // pto.ALIGNMENT[space] - reserved[space].bit_length()
             live = [buffer for buffer in spaces[space] if buffer.start <= scope.end and scope.start <= buffer.end]
             if units_needed(live, slots[space] | {scope: depth}, room) <= room:
                 slots[space][scope] = depth
-                chosen[scope.loop] = None
-    return list(chosen)
+                chosen[scope.loop] = copies
+    return chosen
 
 
-def _may_unroll(loop: Operation, chosen: Collection[Operation], depth: int) -> bool:
+def _trips(loop: scf.ForOp, indices: IndexAnalysis) -> int | None:
+    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
+    span = (stop - start).constant
+    return None if span is None or not step.constant else -(-span // step.constant)
+
+
+def _may_unroll(loop: Operation, chosen: Mapping[Operation, int], copies: int) -> bool:
     ops = list(loop.walk())
     if any(_is_scheduled(op) for op in ops):
         return False
     limit = _OUTER_LOOP_OPS if any(op in chosen for op in ops) else _INNER_LOOP_OPS
-    return depth * _unrolled_size(loop, chosen, depth) <= limit
+    return copies * _unrolled_size(loop, chosen) <= limit
 
 
 def _is_scheduled(op: Operation) -> bool:
@@ -71,30 +80,28 @@ def _is_scheduled(op: Operation) -> bool:
     return isinstance(op, FlagOp | BarrierOp | pto.BufferToken)
 
 
-def _unrolled_size(op: Operation, chosen: Collection[Operation], depth: int) -> int:
-    inside = sum(_unrolled_size(inner, chosen, depth) for region in op.regions for inner in ops_in(region))
-    return 1 + inside * (depth if op in chosen else 1)
+def _unrolled_size(op: Operation, chosen: Mapping[Operation, int]) -> int:
+    inside = sum(_unrolled_size(inner, chosen) for region in op.regions for inner in ops_in(region))
+    return 1 + inside * chosen.get(op, 1)
 
 
 @dataclass
 class UnrollLoop(RewritePattern):
     """Follows a loop's body with copies for the next trips, each guarded unless it is sure to be in range."""
 
-    loops: Collection[Operation]
-    depth: int
+    copies: Mapping[Operation, int]
     indices: IndexAnalysis
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
-        if op not in self.loops:
+        if op not in self.copies:
             return
         body = op.body.block
         *originals, terminator = body.ops
         index, *carried = body.args
         start, stop, step = self.indices.exprs((op.lb, op.ub, op.step))
-        trips = None if (span := (stop - start).constant) is None or not step.constant else -(-span // step.constant)
-        exact = (stop - start).exact_quotient(step * self.depth) is not None
-        copies = self.depth if trips is None else min(self.depth, trips)
+        copies, trips = self.copies[op], _trips(op, self.indices)
+        exact = (stop - start).exact_quotient(step * copies) is not None
         sure = copies if exact else 1 if trips is None else trips % copies or copies
 
         def emit(new: Operation, before: Operation = terminator) -> Operation:
@@ -157,6 +164,6 @@ class MultiBufferPass(ModulePass):
         for function in device_functions(op) if self.depth > 1 else ():
             indices = IndexAnalysis()
             if loops := _loops_to_unroll(function, target, self.depth, indices):
-                pattern = UnrollLoop(set(loops), self.depth, indices)
+                pattern = UnrollLoop(loops, indices)
                 walker = PatternRewriteWalker(pattern, walk_regions_first=True, apply_recursively=False)
                 walker.rewrite_region(function.body)

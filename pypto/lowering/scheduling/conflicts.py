@@ -15,11 +15,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import COPY, ancestors, origins, tile_inputs
+from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, origins, tile_inputs
 from pypto.lowering.scheduling.intervals import IntervalSets
 from pypto.lowering.scheduling.ordering import Dependences
 from pypto.lowering.scheduling.steps import PIPES, SCALAR, Arm, Work, all_steps, enclosing, innermost_loop
-from pypto.lowering.scheduling.windows import Region, Window, disjoint, in_later_trip, region_of
+from pypto.lowering.scheduling.windows import Region, Window, disjoint, region_of
 
 _PROOFS_PER_ACCESS = 24
 """How many of the nearest accesses that an access to GM may overlap get a proof. The rest are taken to overlap."""
@@ -161,7 +161,8 @@ def _global_conflicts(
         by_number[access.number].append(access)
         for pointer in access.region.pointers:
             bounded.add(Run(pointer, *access.region.bounds()), access.number, access.writes)
-    advance = cache(lambda window, loop: in_later_trip(window, loop, indices))
+    later_trip = cache(lambda loop: LaterTrip(loop, indices))
+    advance = cache(lambda window, loop: window.restated(later_trip(loop)))
     for number, candidates in bounded.conflicts():
         work = by_number[number][0].work
         if innermost_loop(work) is None:

@@ -57,7 +57,12 @@ def fit(body: Arm, ids: dict[Route, list[int]]) -> bool:
             plain = [other for other in pending if not other.loans]
             beside = [other for other in plain if not flag.loans and _ends(other)[0].arm is _ends(flag)[0].arm]
             if beside:
-                _merge(beside[-1], flag)
+                # Halving them all leaves ids for the next trip, and keeps the groups even.
+                pending.append(flag)
+                beside.append(flag)
+                for earlier, later in zip(beside[::2], beside[1::2], strict=False):
+                    _merge(earlier, later)
+                    pending.remove(later)
             elif long := [other for other in plain if _ends(other)[1].first - 0.25 > start]:
                 pending[pending.index(long[0])] = flag
                 heapq.heappush(queue, (_shorten(long[0]), next(order), long[0]))

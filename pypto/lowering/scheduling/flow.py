@@ -9,7 +9,7 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
 from pypto.dialects import pto
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, Variable
+from pypto.lowering.index_expr import Application, Atom, Expr, Kind, Variable, at_least, equal, product, total
 
 LOOPS = (scf.ForOp, scf.WhileOp)
 
@@ -77,11 +77,50 @@ def may_repeat(op: Operation, indices: IndexAnalysis) -> bool:
 
 def only_in_first_trip(branch: scf.IfOp, loop: scf.ForOp, indices: IndexAnalysis) -> bool:
     """Whether the condition of `branch` is false from the second trip of `loop` on."""
-    index = indices.expr(loop.body.block.args[0]).atom
-    if not isinstance(index, Variable):
+    if not isinstance(test := branch.cond.owner, arith.CmpiOp):
         return False
-    later = indices.variable(None, indices.expr(loop.lb) + indices.expr(loop.step), index.upper)
-    return indices.expr(branch.cond).substitute({index: Expr.of(later)}) == 0
+    # Conditions further from the index are seldom of this kind, and slow to analyse.
+    terms = test.lhs.owner.operands if isinstance(test.lhs.owner, arith.AddiOp) else test.operands
+    if loop.body.block.args[0] not in terms:
+        return False
+    return LaterTrip(loop, indices, after=indices.expr(loop.lb))(indices.expr(branch.cond)) == 0
+
+
+class LaterTrip:
+    """Restates expressions as some later trip of a loop computes them, in new variables for all that it defines.
+
+    That trip follows the one with the index `after`: by default, the one that the old variables belong to.
+    """
+
+    def __init__(self, loop: Operation, indices: IndexAnalysis, after: Expr | None = None):
+        self._loop, self._indices, self._after = loop, indices, after
+        self._atoms: dict[Atom, Expr] = {}
+
+    def __call__(self, expr: Expr) -> Expr:
+        for atom in expr.atoms():
+            if atom not in self._atoms:
+                self._atoms[atom] = self._restate(atom)
+        if all(self._atoms[atom].atom is atom for atom in expr.atoms()):
+            return expr
+        return total(product(self._atoms[atom] for atom in term) * factor for term, factor in expr.terms.items())
+
+    def _restate(self, atom: Atom) -> Expr:
+        loop, indices = self._loop, self._indices
+        if isinstance(atom, Application):
+            operands = tuple(map(self, atom.operands))
+            if operands == atom.operands:
+                return Expr.of(atom)
+            if atom.kind in (Kind.NON_NEGATIVE, Kind.ZERO):
+                return (at_least if atom.kind == Kind.NON_NEGATIVE else equal)(operands[0])
+            # The old bounds still hold, and simplifying again would take far longer than any proof.
+            return Expr.of(Application(atom.kind, operands, atom.low, atom.high))
+        assert isinstance(atom, Variable)
+        if not (isinstance(atom.source, SSAValue) and loop.is_ancestor(atom.source.owner)):
+            return Expr.of(atom)
+        lower, upper = (None if bound is None else self(bound) for bound in (atom.lower, atom.upper))
+        if isinstance(loop, scf.ForOp) and atom.source is loop.body.block.args[0]:
+            lower = (Expr.of(atom) if self._after is None else self._after) + indices.expr(loop.step)
+        return Expr.of(indices.variable(None, lower, upper))
 
 
 def _yielded(region: Region) -> Sequence[SSAValue]:

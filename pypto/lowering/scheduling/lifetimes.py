@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i64
@@ -99,7 +99,7 @@ class Buffer:
     def cover(self, span: Span) -> None:
         self.start, self.end = min(self.start, span.start), max(self.end, span.end)
 
-    def request(self) -> Request[object]:
+    def request(self) -> Request[Buffer]:
         return Request(self, self.size, self.start, self.end, self.partners)
 
 
@@ -120,7 +120,7 @@ def units_needed(buffers: Sequence[Buffer], slots: Mapping[Span, int], limit: in
 
     Past `limit`, the answer is only what is live at once.
     """
-    requests: list[Request[object]] = []
+    requests: list[Request[Any]] = []
     for buffer in buffers:
         if (scope := buffer.gains_from) is not None and scope in slots:
             start, end = min(scope.start, buffer.start), max(scope.end, buffer.end)

@@ -1,14 +1,15 @@
 """Chooses the addresses in one memory.
 
 Bytes that one pipe takes over from another make it wait. So a tile that is handed between pipes keeps its bytes
-for its whole loop (in straight-line code, the whole function) while there is room, and then for less and less.
+for its whole loop (in straight-line code, the whole function) while there is room. With less room it keeps them
+until the next few such tiles have their own, so that the tiles take turns.
 """
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
@@ -20,38 +21,57 @@ from pypto.lowering.scheduling.packing import Request, height, loads, pack
 def place(buffers: Sequence[Buffer], capacity: int, reserved: int) -> dict[Buffer, int]:
     """The address of each buffer within `capacity` bytes, clear of the units in `reserved`."""
     unit = pto.ALIGNMENT[buffers[0].type.space]
-    limit = capacity // unit
-    halvings: Counter[Span] = Counter()
+    limit, fixed = capacity // unit, reserved.bit_count()
+    exact = {buffer: buffer.request() for buffer in buffers}
+    handed: dict[Span, list[Buffer]] = defaultdict(list)
+    for buffer in sorted(buffers, key=lambda buffer: buffer.start):
+        if buffer.is_handed_over:
+            handed[buffer.home.scope].append(buffer)
+    distances = {scope: len(group) for scope, group in handed.items()}
     while True:
-        requests = [_lingering(buffer, halvings) for buffer in buffers]
-        totals = [(moment, load + reserved.bit_count()) for moment, load in loads(requests)]
-        crowded = [moment for moment, load in totals if load > limit]
-        needed = max(load for _, load in totals)
+        stretched = {scope: _stretched(handed[scope], exact, scope, far) for scope, far in distances.items() if far}
+        requests = list((exact | {r.key: r for group in stretched.values() for r in group}).values())
+        totals = loads(requests)
+        crowded = [moment for moment, load in totals if load + fixed > limit]
+        moment, needed = max(totals, key=lambda total: total[1])
+        needed += fixed
         if not crowded:
             offsets = pack(requests, limit, reserved)
             if (needed := height(requests, offsets)) <= limit:
                 return {buffer: offsets[buffer] * unit for buffer in buffers}
-            outside = [r for r in requests if offsets[r.key] + r.size > limit]
-            crowded = sorted(moment for r in outside for moment in (r.start, r.end))
-        lingering = [(b, r) for b, r in zip(buffers, requests, strict=True) if (r.start, r.end) != (b.start, b.end)]
-        if not lingering:
-            moment = max(totals, key=lambda total: total[1])[0] if needed in dict(totals).values() else crowded[0]
+            crowded = sorted(end for r in requests if offsets[r.key] + r.size > limit for end in (r.start, r.end))
+            moment = crowded[0]
+        if not stretched:
             live = [buffer for buffer in buffers if buffer.start <= moment <= buffer.end]
-            raise _overflow(live, needed * unit, capacity, reserved.bit_count() * unit)
-        culprits = [b for b, r in lingering if bisect_left(crowded, r.start) < bisect_left(crowded, r.end + 1)]
-        scopes = {buffer.home.scope for buffer in culprits or [buffer for buffer, _ in lingering]}
+            raise _overflow(live, needed * unit, capacity, fixed * unit)
+        culprits = [
+            scope
+            for scope, group in stretched.items()
+            if any(bisect_left(crowded, r.start) < bisect_right(crowded, r.end) for r in group)
+        ] or list(stretched)
         # Overlap matters least in outer loops.
-        outermost = min(map(_depth, scopes))
-        halvings.update(scope for scope in scopes if _depth(scope) == outermost)
+        outermost = min(map(_depth, culprits))
+        for scope in culprits:
+            if _depth(scope) == outermost:
+                distances[scope] = _closer(distances[scope], handed[scope], limit)
 
 
-def _lingering(buffer: Buffer, halvings: Counter[Span]) -> Request[object]:
-    if not buffer.is_handed_over:
-        return buffer.request()
-    scope = buffer.home.scope
-    start = buffer.start if halvings[scope] else min(buffer.start, scope.start)
-    end = max(buffer.end, min(scope.end, buffer.end + ((scope.end - scope.start) >> halvings[scope])))
-    return buffer.request()._replace(start=start, end=end)
+def _stretched(
+    group: Sequence[Buffer], exact: Mapping[Buffer, Request[Buffer]], scope: Span, distance: int
+) -> list[Request[Buffer]]:
+    """Lifetimes that keep each of `group` apart from the next `distance`, or failing so many, to the end of `scope`."""
+    whole = distance == len(group)
+    ends = [*(buffer.start for buffer in group[distance:]), *[scope.end] * distance]
+    return [
+        exact[buffer]._replace(
+            start=min(buffer.start, scope.start) if whole else buffer.start, end=max(buffer.end, end)
+        )
+        for buffer, end in zip(group, ends, strict=True)
+    ]
+
+
+def _closer(distance: int, group: Sequence[Buffer], limit: int) -> int:
+    return min(distance * 3 // 4, limit // min(buffer.size for buffer in group))
 
 
 def _depth(scope: Span) -> int:

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import may_repeat, only_in_first_trip, ops_in, surely_runs
+from pypto.lowering.scheduling.flow import SLOTS, ancestors, may_repeat, only_in_first_trip, ops_in, surely_runs
 
 PIPES = tuple(pipe for pipe in pto.Pipe if pipe != pto.Pipe.ALL)
 """Steps name a pipe by its position here."""
@@ -120,6 +120,11 @@ class Core:
         self.section, self._arch, self._indices = section, arch, indices
         self.given_flags: dict[tuple[Route, int], Flag] = {}
         """The flags that the program already uses."""
+        self.single_trips: list[Nest] = []
+        """Loops unrolled to one trip, which count as repeating while flags are planned.
+
+        That gives their slots tokens, which unlike plain flags can reach into the guarded copy of an outer loop.
+        """
         self.body = Arm(None)
         self._add(ops_in(function.body), self.body, 0)
 
@@ -161,9 +166,11 @@ class Core:
     def _add_nest(self, op: Operation, arm: Arm, depth: int) -> None:
         repeats = may_repeat(op, self._indices)
         optional = not isinstance(op, scf.ForOp) or not surely_runs(op, self._indices)
-        if not (repeats or optional):
+        as_loop = not repeats and SLOTS in op.attributes and any(map(_has_guarded_copy, ancestors(op)))
+        if not (repeats or optional or as_loop):
             return self._add(ops_in(op.regions[0]), arm, depth)
-        nest = Nest(op, optional, repeats, depth + repeats)
+        nest = Nest(op, optional, repeats or as_loop, depth + (repeats or as_loop))
+        self.single_trips += [nest] * as_loop
         nest.arm = arm
         for region in op.regions:
             inner = Arm(nest)
@@ -181,6 +188,10 @@ class Core:
             nest.optional = len(nest.arms) < len(op.regions)
         if nest.arms:
             arm.add(nest)
+
+
+def _has_guarded_copy(op: Operation) -> bool:
+    return SLOTS in op.attributes and isinstance([*ops_in(op.regions[0])][-2], scf.IfOp)
 
 
 def all_steps(steps: Iterable[Step]) -> Iterator[Step]:

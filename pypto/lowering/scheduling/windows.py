@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from xdsl.dialects import scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import PRIVATE
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Variable, total
+from pypto.lowering.index_expr import ONE, ZERO, Expr, total
 from pypto.lowering.scheduling.flow import merged_values, origins
 
 
@@ -50,6 +49,9 @@ class Window:
         """What identifies the view that it is cut from, provided that no two cells of that are one element."""
         shape = (value for axis in self.axes for value in (axis.stride, axis.extent))
         return (self.base, *shape) if self.axes and _cells_differ(self.axes) else None
+
+    def restated(self, restate: Callable[[Expr], Expr]) -> Window:
+        return Window(restate(self.base), tuple(Axis(*map(restate, axis)) for axis in self.axes))
 
 
 class Region(NamedTuple):
@@ -103,32 +105,16 @@ def _window_of(value: SSAValue, indices: IndexAnalysis) -> Window | None:
     )
 
 
-def in_later_trip(window: Window, loop: Operation, indices: IndexAnalysis) -> Window:
-    """`window` as some later trip of `loop` computes it, in new variables for all that the loop defines."""
-    renamed: dict[Variable, Expr] = {}
-
-    def rename(expr: Expr) -> Expr:
-        for variable in expr.variables():
-            source = variable.source
-            if variable in renamed or not (isinstance(source, SSAValue) and loop.is_ancestor(source.owner)):
-                continue
-            lower, upper = (None if bound is None else rename(bound) for bound in (variable.lower, variable.upper))
-            if isinstance(loop, scf.ForOp) and source is loop.body.block.args[0]:
-                lower = Expr.of(variable) + indices.expr(loop.step)
-            renamed[variable] = Expr.of(indices.variable(None, lower, upper))
-        return expr.substitute(renamed)
-
-    return Window(rename(window.base), tuple(Axis(*map(rename, axis)) for axis in window.axes))
-
-
 def disjoint(a: Window, b: Window) -> bool:
     """Whether two windows of one pointer surely share no element."""
+    if a.start == b.start:
+        return False
     if a.view is not None and a.view == b.view:
         return any(
             axis.offset.surely_at_least(stop)
             for first, second in ((a, b), (b, a))
-            for stop, axis in zip(first.stops, second.axes, strict=True)
-            if axis.extent != 1
+            for stop, own, axis in zip(first.stops, first.axes, second.axes, strict=True)
+            if axis.offset != own.offset
         )
     if b.start.surely_at_least(a.end) or a.start.surely_at_least(b.end):
         return True
