@@ -118,6 +118,12 @@ class AccessOrder:
         for op in ops:
             self._start[op] = self._end[op] = self._start[beside]
 
+    def position(self, op: Operation) -> int:
+        return self._start[op]
+
+    def precedes(self, first: Operation, second: Operation) -> bool:
+        return self._start[first] < self._start[second]
+
     def conflicts(self, access: Access, destination: Operation) -> Iterator[Access]:
         """The accesses that `access` could not swap with on its way down to just after `destination`."""
         last = self._start[destination]

@@ -106,3 +106,34 @@ func.func @a_copy_is_complete_before_it_is_read(%x: memref<8x8xf32>, %out: memre
   pypto.assemble %e into %out[%c0, %c0] : tensor<8x8xf32>, memref<8x8xf32>
   func.return
 }
+
+// The sum moves ahead of the matmul, into the stage that makes its operand.
+// CHECK-LABEL: @one_stage_on_each_side_of_a_matmul
+// CHECK: pypto.stage
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.exp
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.reduce sum
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.cast
+// CHECK: pypto.stage
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.matmul
+// CHECK: pypto.stage
+// CHECK-NOT: pypto.stage
+// CHECK: func.return
+func.func @one_stage_on_each_side_of_a_matmul(%x: memref<8x32xf32>, %y: memref<8x32xf32>, %v: memref<32x16xf16>, %out: memref<8x16xf32>) {
+  %c0 = arith.constant 0 : index
+  %a = pypto.view %x[%c0, %c0] : memref<8x32xf32> -> tensor<8x32xf32>
+  %b = pypto.view %y[%c0, %c0] : memref<8x32xf32> -> tensor<8x32xf32>
+  %d = pypto.sub %a, %b : tensor<8x32xf32>, tensor<8x32xf32> -> tensor<8x32xf32>
+  %e = pypto.exp %d : tensor<8x32xf32> -> tensor<8x32xf32>
+  %h = pypto.cast %e rounding none : tensor<8x32xf32> -> tensor<8x32xf16>
+  %w = pypto.view %v[%c0, %c0] : memref<32x16xf16> -> tensor<32x16xf16>
+  %p = pypto.matmul %h, %w : tensor<8x32xf16>, tensor<32x16xf16> -> tensor<8x16xf32>
+  %s = pypto.reduce sum %e axis 1 : tensor<8x32xf32> -> tensor<8x1xf32>
+  %t = pypto.broadcast %s axes [1] : tensor<8x1xf32> -> tensor<8x16xf32>
+  %r = pypto.div %p, %t : tensor<8x16xf32>, tensor<8x16xf32> -> tensor<8x16xf32>
+  pypto.assemble %r into %out[%c0, %c0] : tensor<8x16xf32>, memref<8x16xf32>
+  func.return
+}

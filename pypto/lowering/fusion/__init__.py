@@ -1,0 +1,1 @@
+"""Decides which tensor ops are tiled together."""
