@@ -15,7 +15,8 @@ from pypto.lowering.index_expr import Expr, ceil_divide, maximum
 from pypto.lowering.window import LayoutOp
 from pypto.target import Target
 
-_UNKNOWN_TRIPS = 64
+_UNKNOWN_TRIPS = 6
+"""About the root of the core count, so that a loop placed by it loses as much with one trip as with very many."""
 _UNKNOWN_EXTENT = 4096
 _VECTOR_BYTES_PER_CYCLE = 128
 _PRODUCTS_PER_CYCLE = 4096

@@ -19,6 +19,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, target_of
+from pypto.dialects.elements import size_of
 from pypto.lowering.accesses import base_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import is_scalar_work
@@ -33,6 +34,9 @@ _LAUNCH_WEIGHT = 0.25
 """The share of a launch's cost that is counted. The estimates are rough, and idle cores are the worse mistake."""
 _MAX_STAGES = 256
 """In one device function, to bound the work of scheduling it."""
+_MAX_WORKSPACE_BYTES = 16 << 20
+"""For one core. Every core gets a copy of what an offloaded loop allocates."""
+_HOST_ONLY = (pypto.StoreOp, pypto.DeviceOp, pypto.LaunchOp, scf.WhileOp, func.CallOp)
 
 
 @dataclass
@@ -91,13 +95,12 @@ class _Planner:
         return (
             0 < sum(isinstance(nested, pypto.StageOp) for nested in ops) <= _MAX_STAGES
             and buffers.suit_one_launch()
-            and all(map(self._runs_on_device, ops))
+            and not any(isinstance(nested, _HOST_ONLY) for nested in ops)
+            and sum(self._most_bytes(a) for a in ops if isinstance(a, pypto.AllocOp)) <= _MAX_WORKSPACE_BYTES
         )
 
-    def _runs_on_device(self, op: Operation) -> bool:
-        if isinstance(op, pypto.AllocOp):
-            return math.isfinite(product(self._indices.extents(op.result)).upper_bound())
-        return not isinstance(op, pypto.StoreOp | pypto.DeviceOp | pypto.LaunchOp | scf.WhileOp | func.CallOp)
+    def _most_bytes(self, alloc: pypto.AllocOp) -> float:
+        return product(self._indices.extents(alloc.result)).upper_bound() * size_of(pypto.element_type(alloc.result))
 
 
 class _Buffers:
