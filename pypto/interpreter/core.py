@@ -14,7 +14,17 @@ from pypto.errors import HazardError
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.extents import Extent, shared_range
 from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
-from pypto.interpreter.ordering import PIPES, SCALAR, Clock, Ordering, describe_race, missing_sync, seen_from, tick
+from pypto.interpreter.ordering import (
+    LANES,
+    PIPES,
+    SCALAR,
+    Clock,
+    Ordering,
+    describe_race,
+    missing_sync,
+    seen_from,
+    tick,
+)
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scheduler import Scheduler
 from pypto.interpreter.tiles import Tile, TileHandle
@@ -46,10 +56,11 @@ class Signal(NamedTuple):
 class Group:
     """The cores that run one block: a single core, or a cube core (member 0) and its vector cores."""
 
-    __slots__ = ("block", "blocks", "size", "state")
+    __slots__ = ("block", "blocks", "running", "size", "state")
 
     def __init__(self, block: int, blocks: int, size: int):
         self.block, self.blocks, self.size = block, blocks, size
+        self.running = size
         self.state: dict[tuple[Any, ...], Any] = {}
         """Its semaphores, queues and tokens."""
 
@@ -103,6 +114,19 @@ class Core:
             footprint.reads.clear()
         self.timeline.issue(pipe, work, latency)
 
+    def admit(self, writer: Core, demand: Demand, operands: tuple[Any, ...]) -> None:
+        """Check and note a write into this core's memory by another core of its group."""
+        clock = seen_from(writer.ordering.clocks[demand.pipe], writer.member, self.member)
+        self.memory.epoch = now = tick()
+        access = now, ((writer.member - self.member) * LANES + demand.pipe) % len(clock), demand.op, operands
+        for footprint in demand.writes:
+            for other in footprint.neighbours:
+                for earlier in (*other.reads.values(), other.write):
+                    if earlier[0] > clock[earlier[1]]:
+                        raise _race(other, earlier, footprint.extent, access, "writes")
+            footprint.write = access
+            footprint.reads.clear()
+
     def check_element(self, op: Operation, handle: TileHandle, offset: int, verb: str) -> bool:
         """Check the scalar pipe's access to one element, and say whether the tile's others are free of races too."""
         clock, flat, all_free = self.ordering.clocks[SCALAR], handle.tile.flat, True
@@ -121,10 +145,10 @@ class Core:
 
     def _check_element_writes(self, demand: Demand, access: Access, known: int) -> None:
         for flat, latest in self._element_writes_at.items():
-            for footprint in (*demand.reads, *demand.writes) if latest > known else ():
-                for offset, earlier in (
-                    self._element_writes[flat].items() if flat.footprint in footprint.neighbours else ()
-                ):
+            for footprint in (*demand.reads, *demand.writes):
+                if latest <= known or flat.footprint not in footprint.neighbours:
+                    continue
+                for offset, earlier in self._element_writes[flat].items():
                     if earlier[0] > known and shared_range(flat.element(offset), footprint.extent):
                         written = Footprint(footprint.space, flat.element(offset))
                         written.write, written.neighbours = earlier, flat.footprint.neighbours
@@ -148,11 +172,14 @@ def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, 
     assert shared is not None
 
     def action(access: Access, verb: str) -> tuple[Operation, str]:
-        _, pipe, op, operands = access
+        _, lane, op, operands = access
         assert op is not None
         handles = [h for h in operands if isinstance(h, TileHandle) and h.tile.layout.space == footprint.space]
         holders = (h for h in handles if h.tile.whole.footprint in footprint.neighbours)
-        return op, f"on {PIPES[pipe].value} {verb} {next(holders, 'them')}"
+        return (
+            op,
+            f"on {PIPES[lane % LANES].value}{' of another core' * (lane >= LANES)} {verb} {next(holders, 'them')}",
+        )
 
     return describe_race(
         f"bytes {shared[0]}:{shared[1]} of {footprint.space}",
@@ -172,6 +199,9 @@ class Launch:
         self.traffic = traffic
         self.arrivals: dict[pto.KernelKind | None, list[Core]] = {}
         """The cores that wait at a barrier for all cores of a kind."""
+
+    def members_of(self, group: Group) -> Sequence[Core]:
+        return self.cores[group.block * group.size : (group.block + 1) * group.size]
 
 
 class Chip:

@@ -27,6 +27,19 @@ def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int
     return rows, cols
 
 
+def _inherited(source: Tile, old: pto.TileBufType, new: pto.TileBufType) -> tuple[int, int]:
+    """The valid region of an alias: the source's elements if they still form a box, and otherwise all."""
+    rows, cols = source.shape
+    if new.shape == old.shape:
+        return rows, cols
+    if source.shape != old.shape:
+        if 1 in old.shape and 1 in new.shape and old.element_bytes == new.element_bytes:
+            return (1, rows * cols) if new.rows == 1 else (rows * cols, 1)
+        if old.rows == new.rows and old.is_row_major and new.is_row_major:
+            return rows, cols * old.element_bytes // new.element_bytes
+    return new.shape
+
+
 def _checked(op: pto.ArrayGet | pto.ArraySet, indices: tuple[int, ...]) -> tuple[int, ...]:
     assert isinstance(op.array.type, pto.ArrayType)
     if not all(0 <= index < size for index, size in zip(indices, op.array.type.shape, strict=True)):
@@ -77,22 +90,11 @@ class DeclarationFunctions(ChipFunctions):
         old, new = pto.tile_type(op.source), op.result.type
 
         def reinterpret(source: Tile) -> Tile:
-            rows, cols = source.shape
-            if new.shape == old.shape:
-                pass
-            elif source.shape == old.shape:
-                rows, cols = new.shape
-            elif 1 in old.shape and 1 in new.shape and old.element_bytes == new.element_bytes:
-                rows, cols = (1, rows * cols) if new.rows == 1 else (rows * cols, 1)
-            elif old.rows == new.rows and old.is_row_major and new.is_row_major:
-                cols = cols * old.element_bytes // new.element_bytes
-            elif None in new.valid:
-                raise CompileError(f"a valid region of {rows}x{cols} has no counterpart in {new.describe()}")
             layout = Layout.of(new)
             if layout[2:] == Layout.of(old)[2:]:
                 # A part of a larger tile keeps that tile's strides.
                 layout = source.layout._replace(dtype=layout.dtype)
-            return source.memory.tile(layout, source.address, _valid_region(new, rows, cols))
+            return source.memory.tile(layout, source.address, _valid_region(new, *_inherited(source, old, new)))
 
         return self._alias(op, reinterpret)
 

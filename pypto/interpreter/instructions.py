@@ -29,6 +29,7 @@ from pypto.target import Target
 
 _PLACING_FIELDS = ("row", "col", "block_len")
 """Scalar operands that decide which cells are touched."""
+_ACROSS_CORES = ((pto.Space.ACC, pto.Space.VEC), (pto.Space.VEC, pto.Space.MAT))
 
 
 def demand_of(
@@ -115,13 +116,13 @@ class _Binding:
                 output.values.write(effect.compute(*values))
             else:
                 effect.compute(*values, out=self.out)
-            if output.footprint.clean_in != run:
-                memory.mark_clean(output)
+            if output.footprint.clean_in != output.memory.run:
+                output.memory.mark_clean(output)
         else:
             results = effect.compute(*values)
             for number, output in enumerate(effect.outputs):
                 output.values.write(results[number] if len(effect.outputs) > 1 else results)
-                memory.mark(output, None if poison is None else poison[number])
+                output.memory.mark(output, None if poison is None else poison[number])
         for tile in self.scratch:
             memory.mark_scratch(tile)
 
@@ -138,6 +139,17 @@ class _Binding:
         filled = [np.zeros(np.shape(v), np.uint8) if ids is None else ids for ids, v in zip(found, values, strict=True)]
         poison = self.effect.spread(values, filled)
         return poison if len(self.effect.outputs) > 1 else [poison]
+
+
+def _deliveries(op: pto.Instruction, src: Tile, dst: Tile) -> list[tuple[int, Tile]]:
+    """The members of a group that a move between its cores writes to, each with the source of what it gets."""
+    if dst.layout.space == pto.Space.MAT:
+        return [(0, src)]
+    rows, cols = dst.static_shape
+    halves = {(2 * rows, cols): (rows, 0), (rows, 2 * cols): (0, cols)}
+    if isinstance(op, pto.WholeMove) and src.static_shape in halves:
+        return [(1, src), (2, src.part(*halves[src.static_shape], dst.static_shape))]
+    return [(1, src)]
 
 
 @register_impls
@@ -164,7 +176,20 @@ class InstructionFunctions(ChipFunctions):
                 core.issue(binding.demand, args)
                 binding.execute(memory, args)
 
-        return run
+        def run_across_cores(src: TileHandle, *args: Any) -> None:
+            core, (*rest, dst) = chip.core, args
+            if core.group.size == 1:
+                return run(src, *args)
+            for member, part in _deliveries(op, src.tile, dst.tile)[: core.group.size - 1]:
+                owner = chip.launch.members_of(core.group)[member]
+                there = owner.memory.tile(dst.tile.layout, dst.tile.address, dst.tile.shape)
+                operands = TileHandle(part, src.declaration), *rest, TileHandle(there, dst.declaration)
+                if not (binding := _Binding(op, operands, placing, chip.target)).idle:
+                    core.issue(binding.demand._replace(writes=()), operands)
+                    owner.admit(core, binding.demand, operands)
+                    binding.execute(core.memory, operands)
+
+        return run_across_cores if isinstance(op, pto.OnChipMove) and op.route in _ACROSS_CORES else run
 
     @prepares(pypto.CheckIndicesOp)
     def prepare_check_indices(self, interpreter: Interpreter, op: pypto.CheckIndicesOp) -> Runner:

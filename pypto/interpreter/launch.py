@@ -23,6 +23,7 @@ from pypto.interpreter.timing import Tally
 from pypto.interpreter.traffic import Traffic
 
 CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
+_MOST_BLOCKS = 2**16 - 1
 
 
 def _reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
@@ -30,11 +31,8 @@ def _reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
     for function in seen:
         for op in function.walk():
             yield op
-            if (
-                isinstance(op, func.CallOp)
-                and (callee := SymbolTable.lookup_symbol(op, op.callee))
-                and callee not in seen
-            ):
+            callee = SymbolTable.lookup_symbol(op, op.callee) if isinstance(op, func.CallOp) else None
+            if callee is not None and callee not in seen:
                 seen.append(callee)
 
 
@@ -81,6 +79,7 @@ class LaunchFunctions(ControlFlowFunctions):
         self.chip = chip
         self.tally = Tally(chip.target)
         self._kernels: dict[Operation, Kernel] = {}
+        self._storage: list[Storage] = []
         self._idle_storage: list[Storage] = []
 
     @impl_callable(func.FuncOp)
@@ -101,8 +100,8 @@ class LaunchFunctions(ControlFlowFunctions):
         return lambda blocks, *args: self.launch(kernel, blocks, args)
 
     def launch(self, kernel: Kernel, blocks: int, args: Sequence[Any]) -> None:
-        if blocks < 0:
-            raise ArgumentValueError(f"a launch cannot have {blocks} blocks")
+        if not 0 <= blocks <= _MOST_BLOCKS:
+            raise ArgumentValueError(f"a launch has at most {_MOST_BLOCKS} blocks, and cannot have {blocks}")
         if blocks == 0:
             return
         chip, target, size = self.chip, self.chip.target, len(kernel.kinds)
@@ -111,6 +110,7 @@ class LaunchFunctions(ControlFlowFunctions):
         width = size * (target.cube_cores if kernel.uses_cube else target.vector_cores)
         traffic = Traffic(args[position].allocation for position in kernel.writable)
         frame, chip.launch = chip.interpreter.frame, Launch(cores, width, traffic)
+        self._idle_storage = self._storage[::-1]
         try:
             if kernel.waits:
                 chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)
@@ -132,16 +132,25 @@ class LaunchFunctions(ControlFlowFunctions):
         self.tally.add_launch(turns, traffic.bytes_moved, traffic.distinct_bytes)
 
     def _run_core(self, kernel: Kernel, core: Core, args: Sequence[Any]) -> None:
-        chip = self.chip
-        storage = self._idle_storage.pop() if self._idle_storage else Storage(chip.target)
+        chip, group = self.chip, core.group
+        members = chip.launch.members_of(group)
+        if core.member == 0:
+            for member in members:
+                member.start(self._take_memory(kernel), chip.target.arch)
+        chip.core = core
+        chip.interpreter.run_function(kernel.functions[core.member].body, args)
+        core.ordering.finish()
+        group.running -= 1
+        for member in () if group.running else reversed(members):
+            member.memory.end_run()
+            self._idle_storage.append(member.memory.storage)
+
+    def _take_memory(self, kernel: Kernel) -> OnChipMemory:
+        if not self._idle_storage:
+            self._storage.append(Storage(self.chip.target))
+            self._idle_storage.append(self._storage[-1])
+        storage = self._idle_storage.pop()
         memory = kernel.memories.get(storage)
         if memory is None or memory.is_cluttered():
-            memory = kernel.memories[storage] = OnChipMemory(storage, chip.origins)
-        core.start(memory, chip.target.arch)
-        chip.core = core
-        try:
-            chip.interpreter.run_function(kernel.functions[core.member].body, args)
-            core.ordering.finish()
-        finally:
-            memory.end_run()
-            self._idle_storage.append(storage)
+            memory = kernel.memories[storage] = OnChipMemory(storage, self.chip.origins)
+        return memory

@@ -47,10 +47,11 @@ class Storage:
 class Footprint:
     """A set of bytes that some instruction touches, linked to every other that it overlaps."""
 
-    __slots__ = ("clean_in", "extent", "held", "neighbours", "reads", "space", "write")
+    __slots__ = ("clean_in", "extent", "held", "high", "low", "neighbours", "reads", "space", "write")
 
     def __init__(self, space: str, extent: Extent):
         self.space, self.extent = space, extent
+        self.low, self.high = extent[0] + extent[1].low, extent[0] + extent[1].high
         self.neighbours = [self]
         self.write: Access = (0, SCALAR, None, ())
         self.reads: dict[int, Access] = {}
@@ -62,8 +63,7 @@ class Footprint:
 
     def contains(self, other: Footprint) -> bool:
         """True only if it does, though not whenever it does."""
-        (address, pattern), (at, inner) = self.extent, other.extent
-        return pattern.dense and address + pattern.low <= at + inner.low and at + inner.high <= address + pattern.high
+        return self.extent[1].dense and self.low <= other.low and other.high <= self.high
 
 
 class OnChipMemory:
@@ -118,8 +118,11 @@ class OnChipMemory:
 
     def _link(self, key: object, footprint: Footprint) -> Footprint:
         known = self._footprints[footprint.space]
+        low, high = footprint.low, footprint.high
         for other in known.values():
-            if shared_range(other.extent, footprint.extent):
+            if other.low == low or (
+                other.low < high and low < other.high and shared_range(other.extent, footprint.extent)
+            ):
                 other.neighbours.append(footprint)
                 footprint.neighbours.append(other)
         known[key] = footprint

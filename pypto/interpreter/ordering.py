@@ -40,10 +40,14 @@ def describe_flag(flag: Flag) -> str:
 
 
 def missing_sync(earlier: int, later: int) -> str:
-    """What would order an instruction on one pipe before an instruction on another."""
-    source, destination = PIPES[earlier].value, PIPES[later].value
+    """What would order an instruction in one lane before an instruction in another."""
+    source, destination = PIPES[earlier % LANES].value, PIPES[later % LANES].value
     if earlier == later:
         return f"missing between them: pto.barrier <{source}>"
+    if earlier // LANES != later // LANES:
+        return (
+            f"missing between them: pto.sync.set <{source}> on one core and pto.sync.wait <{destination}> on the other"
+        )
     return f"missing between them: pto.set_flag and pto.wait_flag [<{source}>, <{destination}>, <an event id>]"
 
 
@@ -62,7 +66,9 @@ class Ordering:
     __slots__ = ("_last_waits", "_pending", "clocks")
 
     def __init__(self, group_size: int, vector_is_ordered: bool):
-        start = [tick()] * ISSUE + [_ALWAYS] + [0] * (LANES * (group_size - 1))
+        """The cores of a group must start together: all that came before is taken to be complete."""
+        start = [tick()] * (LANES * group_size)
+        start[ISSUE] = _ALWAYS
         self.clocks = [start.copy() for _ in PIPES]
         self.clocks[SCALAR][SCALAR] = _ALWAYS
         if vector_is_ordered:

@@ -135,13 +135,8 @@ def _precedes(earlier: _Access, later: _Access) -> bool:
 
 def _race(allocation: Allocation, earlier: _Access, later: _Access) -> HazardError:
     (first_core, first_pipe), (core, pipe) = earlier[2:4], later[2:4]
-    if first_core is core:
-        remedy = missing_sync(first_pipe, pipe)
-    elif first_core.block == core.block:
-        remedy = (
-            f"missing between them: pto.sync.set <{PIPES[first_pipe].value}> on {first_core}, "
-            f"and pto.sync.wait <{PIPES[pipe].value}> on {core}"
-        )
+    if first_core.block == core.block:
+        remedy = missing_sync(first_core.member * LANES + first_pipe, core.member * LANES + pipe)
     else:
         remedy = "nothing orders two blocks of a launch; give them separate bytes, add atomically, or launch twice"
 

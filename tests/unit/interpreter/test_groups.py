@@ -73,6 +73,30 @@ def test_a_semaphore_needs_acknowledgements(fault):
     k.run(block_dim=30)
 
 
+@faulty(HazardError, "of another core", "pto.sync.set <PIPE_")
+@pytest.mark.parametrize("lacking", ["FIX", "MTE3"])
+def test_a5_cores_write_into_each_others_memory(fault, lacking):
+    """Each vector core gets half of a product, and puts it back into the cube core's L1."""
+    k = Kernel("a5")
+    half, panel = k.tile((16, 32)), k.tile((32, 32), "f", "mat", at=8192)
+
+    def signal_after(pipe, mnemonic, ins, dst, ids):
+        k.synced = False
+        k.op(mnemonic, ins, dst)
+        k.synced = True
+        k.add(*(f"pto.sync.set <PIPE_{'MTE2' if fault and pipe == lacking else pipe}>, {number}" for number in ids))
+
+    with k.section("cube"):
+        signal_after("FIX", "tmov", [product(k)], half, (0, 16))
+        k.add("pto.sync.wait <PIPE_MTE3>, 1", "pto.sync.wait <PIPE_MTE3>, 17")
+        result = k.store(panel)
+    with k.section("vector"):
+        k.add("pto.sync.wait <PIPE_MTE3>, 0")
+        signal_after("MTE3", "tinsert", [half, subblock_times(k, 16), k.constant(0)], panel, (1,))
+    k.run()
+    assert_array_equal(result, PRODUCT)
+
+
 def queued(target, split, pushes=10, pops=10, frees=True):
     """A product goes to the vector cores, which send it back as f16, `pushes` times over."""
     k, shape = Kernel(target), [(32, 32), (16, 32), (32, 16), (16, 32), (32, 16)][split]

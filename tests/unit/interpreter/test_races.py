@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tile_kernels import Kernel, faulty, numbers
+from tile_kernels import Kernel, Value, faulty, numbers, tile_type
 
 from pypto.errors import HazardError, PyptoWarning
 from pypto.interpreter.extents import overlapping_pairs, shared_range, strided, union_size
@@ -233,6 +233,34 @@ def test_scratch_over_a_source(fault):
     k = Kernel()
     sources = [k.load(numbers(SHAPE)), k.tile(SHAPE, at=0 if fault else None, name="tmp")]
     k.op("trowsum", sources, k.tile((8, 1), layout="dn"))
+    k.run()
+
+
+@faulty(HazardError, "first: pto.tstore", "<PIPE_MTE3>, <PIPE_")
+@pytest.mark.parametrize("memory", ["vec", "gm"])
+def test_a_race_is_found_among_hundreds_of_overlapping_shapes(fault, memory):
+    k = Kernel(synced=False)
+    work, type = k.argument(np.zeros((2, 256), "f")), tile_type((2, 256), valid="??")
+    old, one, two = k.load(numbers((2, 8))), k.constant(1), k.constant(2)
+    k.flag("MTE2", "MTE3")
+    k.op("tstore", [old], k.window(work, (2, 8), (256, 1), (0, 200)))
+    k.add(f"scf.for %n = {one} to {k.constant(200)} step {one} {{")
+    tile = k.define(f"pto.alloc_tile addr = {k.constant(4096, 'i64')} valid_row = {two} valid_col = %n : {type}", type)
+    window = k.window(work, (2, Value("%n", "index")), (256, 1))
+    k.op("tload", [window], tile)
+    k.flag("MTE2", "FIX")
+    k.flag("FIX", "MTE2")
+    k.add("}")
+    if not fault:
+        k.flag("MTE3", "MTE2")
+    k.op(
+        "tload",
+        [k.window(work, (2, 8), (256, 1), (0, 196 if memory == "gm" else 0))],
+        old if memory == "vec" else k.tile((2, 8)),
+    )
+    k.flag("MTE2", "MTE3")
+    k.add("pto.barrier <PIPE_MTE3>")
+    k.op("tstore", [k.tile((2, 256), valid=(2, 199), at=4096)], k.window(work, (2, 199), (256, 1)))
     k.run()
 
 
