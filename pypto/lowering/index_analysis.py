@@ -97,8 +97,10 @@ class IndexAnalysis:
         return tuple(self._dynamic(value, axis) if size == DYNAMIC_INDEX else Expr.of(size) for axis, size in shape)
 
     def _dynamic(self, value: SSAValue, axis: int) -> Expr:
-        start = (value, axis)
+        # Every value on the way has the same extent. Noting them all keeps a long chain from being walked again.
+        path = []
         while (extent := self._extents.get((value, axis))) is None:
+            path.append((value, axis))
             op = value.owner
             if (size := pypto.shape_of(value)[axis]) != DYNAMIC_INDEX:
                 extent = Expr.of(size)
@@ -111,8 +113,8 @@ class IndexAnalysis:
             else:
                 value, axis = source
                 continue
-            self._extents[value, axis] = extent
-        self._extents[start] = extent
+            break
+        self._extents.update(dict.fromkeys(path, extent))
         return extent
 
     def _derive(self, value: SSAValue) -> Expr:
