@@ -10,11 +10,11 @@ from enum import Enum, auto
 from numbers import Real
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from pypto.assembly.tiles import MAX_BYTES, Tile, is_integer, is_name
 from pypto.dialects import pto
+from pypto.dialects.elements import EXTENDED
 
 
 class Kind(NamedTuple):
@@ -34,10 +34,11 @@ def _one_of(*words: str) -> Kind:
     return Kind(description, lambda value: value.lower() if isinstance(value, str) and value.lower() in words else None)
 
 
-def _number(value: object) -> float | None:
+def _number(value: Any) -> float | None:
     if is_integer(value):
         return int(value) if int(value).bit_length() <= 64 else None
-    return float(value) if isinstance(value, Real | ml_dtypes.bfloat16) and not isinstance(value, bool) else None
+    is_real: bool = isinstance(value, Real) or (isinstance(value, np.generic) and value.dtype.name in EXTENDED)
+    return float(value) if is_real and not isinstance(value, bool) else None
 
 
 TILE = Kind("a tile", lambda value: value if isinstance(value, Tile) else None)

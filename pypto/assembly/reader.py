@@ -187,7 +187,11 @@ class _Reader:
         preset = _subject(head, tokens, "the name of a target").name().lower()
         if self.listing.target is not None:
             raise head.error("the target is given twice")
-        changes = {name: None if v.text == "none" else v.value() for name, (_, v) in _pairs(tokens[1:]).items()}
+        changes, fields = {}, vars(Target())
+        for name, (key, token) in _pairs(tokens[1:]).items():
+            if name not in fields:
+                raise key.error(f"a target has no field {show(name)}{suggest(name, fields)}")
+            changes[name] = None if token.text == "none" else token.value()
         try:
             self.listing.target = Target.get(preset).replace(**changes)
         except PyptoError as error:

@@ -7,13 +7,15 @@ import math
 import reprlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import TypeGuard
 
+import numpy as np
 from xdsl.ir import Attribute
 
 from pypto.dialects import pto
-from pypto.dialects.elements import numpy_dtype, size_of
+from pypto.dialects.elements import EXTENDED, element_of, size_of
 from pypto.errors import CompileError, SourceLocation
 
 MAX_RANK = 3
@@ -32,7 +34,6 @@ SHORT_DTYPES = {
 }
 """The name of each dtype in Python, and in the assembly."""
 
-_ELEMENTS = {name: element for element in pto.dtypes.LOADABLE.a5 if (name := numpy_dtype(element).name) in SHORT_DTYPES}
 _DTYPE_ALIASES = {
     **{short: name for name, short in SHORT_DTYPES.items()},
     **{f"ui{width}": f"uint{width}" for width in (8, 16, 32, 64)},
@@ -55,7 +56,7 @@ class Tile:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def itemsize(self) -> int:
         return size_of(self.element)
 
@@ -63,9 +64,11 @@ class Tile:
     def size_bytes(self) -> int:
         return self.size * self.itemsize
 
-    @property
+    @cached_property
     def element(self) -> Attribute:
-        return _ELEMENTS[self.dtype]
+        element = EXTENDED.get(self.dtype) or element_of(np.dtype(self.dtype))
+        assert element is not None
+        return element
 
     @property
     def space(self) -> pto.Space:

@@ -45,7 +45,7 @@ def _distinct_names(listing: Listing) -> dict[Tile, str]:
     taken = {tile.name for tile in listing.tiles()}
     live: set[str] = set()
     repeats: Counter[str] = Counter()
-    names = {}
+    names: dict[Tile, str] = {}
     for statement in listing.statements:
         if isinstance(statement, Release):
             live.remove(names[statement.tile])

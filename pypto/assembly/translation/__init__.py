@@ -13,6 +13,7 @@ from pypto.assembly.translation.matmul import multiply
 from pypto.assembly.translation.moves import copy
 from pypto.assembly.translation.storage import Storage
 from pypto.assembly.translation.vector import compute
+from pypto.dialects.annotations import add_remark
 from pypto.target import Target
 
 
@@ -39,7 +40,11 @@ def translate(listing: Listing, target: Target | None = None) -> ModuleOp:
             compute(statement, storage)
         elif statement.type in ("BARRIER", "STREAM_SYNC"):
             emitter.barrier()
-    return emitter.finish()
+    module = emitter.finish()
+    for declaration, tile in storage.displaced.values():
+        buffer = tile.buffer_type.upper()
+        add_remark(declaration, f"{buffer} cannot serve every use of {tile}, so its data is kept in global memory")
+    return module
 
 
 def _transfer(op: Op, storage: Storage, region: Region | None) -> None:

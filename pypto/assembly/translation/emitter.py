@@ -91,10 +91,13 @@ class Emitter:
         op = pto.AllocTileOp(type)
         op.attributes[NAME] = StringAttr(name)
         op.result.name_hint = _hint(name)
-        self._append(self._core_of(op.result), op)
-        return op.result
+        core = self._core_of(op.result)
+        while core.releases:
+            release(core.releases.pop(), before=op)
+        return self._append(core, op).results[0]
 
     def release(self, tile: SSAValue, key: int) -> None:
+        """End the hold on `tile`, as of the next declaration on its core."""
         self._core_of(tile).releases.append(key)
 
     def reshape(self, tile: SSAValue, type: pto.TileBufType) -> SSAValue:
@@ -127,8 +130,6 @@ class Emitter:
 
     def _append(self, core: _Core, op: Operation) -> Operation:
         op.location = self._location
-        while core.releases:
-            release(core.releases.pop(), before=op)
         core.block.add_op(op)
         return op
 

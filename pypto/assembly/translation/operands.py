@@ -6,7 +6,6 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Attribute, SSAValue
 
@@ -17,7 +16,7 @@ from pypto.assembly.translation.emitter import Region, valid_shape
 from pypto.assembly.translation.moves import copy, reshaped, vec_type
 from pypto.assembly.translation.storage import Storage
 from pypto.dialects import pto
-from pypto.dialects.elements import is_float, numpy_dtype
+from pypto.dialects.elements import float_info, is_float, numpy_dtype
 
 Form = tuple[int, int]
 """The rows and columns that an instruction sees."""
@@ -104,7 +103,7 @@ class Operands:
         if is_float(tile.element):
             with np.errstate(over="ignore"):
                 fits = not math.isfinite(number) or np.isfinite(np.float64(number).astype(dtype))
-            limit = f"numbers up to {float(ml_dtypes.finfo(dtype).max):g}"
+            limit = f"numbers up to {float(float_info(dtype).max):g}"
         else:
             info = np.iinfo(dtype)
             fits, limit = info.min <= number <= info.max and number == int(number), f"integers {info.min} to {info.max}"

@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import f32, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pypto.assembly.memory import Buffer
 from pypto.assembly.model import Listing, Op, Release
 from pypto.assembly.opcodes import Family
 from pypto.assembly.tiles import Tile, as_matrix
 from pypto.assembly.translation.emitter import Emitter
-from pypto.assembly.translation.moves import Place, cube_type, vec_type
+from pypto.assembly.translation.moves import Place, cube_type, cube_unit, vec_type
 from pypto.dialects import pto
 from pypto.errors import CapacityError
 from pypto.lowering.scheduling.lifetimes import hold
@@ -45,6 +45,8 @@ class Storage:
         self._places: dict[Tile, Place] = {}
         self._live: dict[pto.Space, dict[Tile, SSAValue]] = defaultdict(dict)
         self._taken: dict[pto.Space, int] = defaultdict(int)
+        self.displaced: dict[pto.Space, tuple[Operation, Tile]] = {}
+        """The first tile of each buffer whose data is in workspace, and its declaration."""
 
     def __getitem__(self, tile: Tile) -> Place:
         return self._places[tile]
@@ -61,6 +63,7 @@ class Storage:
         if self.free_bytes(tile.space) < 0:
             raise self._overflow(tile)
         if not is_resident:
+            self.displaced.setdefault(tile.space, (value.owner, tile))
             self._places[tile] = self.emitter.workspace(tile, tile.name, tile.element, tile.size)
 
     def release(self, tile: Tile) -> None:
@@ -77,9 +80,11 @@ class Storage:
         matrix = cube_type(tile.space, tile.element, rows, cols, arch)
         assert matrix.box is not None
         row = matrix.replace(rows=1, cols=round_up(tile.size, matrix.box[1]), valid=(1, tile.size))
-        if not uses or any(op in self._untyped for op, _ in uses):
-            return row, not uses
-        if tile.space is _MAT and not any(_feeds_cube(op) for op, _ in uses):
+        if tile.space is _MAT:
+            row = vec_type(tile.element, 1, tile.size).replace(space=_MAT)
+        if any(op in self._untyped for op, _ in uses):
+            return row, False
+        if not uses or (tile.space is _MAT and not any(_feeds_cube(op) for op, _ in uses)):
             return row, True
         dtypes = (f32, i32) if tile.space is _ACC else pto.TMatmulOp.dtypes(arch)
         if len(tile.shape) == 2 and tile.element in dtypes and all(_can_serve(tile, *use) for use in uses):
@@ -150,12 +155,15 @@ def _can_serve(tile: Tile, op: Op, role: str) -> bool:
     """Whether a tile that lies in boxes in its cube buffer can be this operand, with staging if need be."""
     family = op.opcode.family
     moved = op.get("size", op["src"].size_bytes if family is Family.COPY else tile.size_bytes)
-    reads = role != "dst" or op.get("accumulate") or family is Family.SCATTER or op.type == "VAXPY"
-    if moved != tile.size_bytes or tile.space is _MAT:
-        return moved == tile.size_bytes
-    is_product = family is Family.MATMUL and all(len(other.shape) == 2 for other in op.tiles.values())
-    if max(tile.shape) > pto.MAX_EXTENT - 32:
+    if moved != tile.size_bytes:
         return False
+    if tile.space is _MAT:
+        return True
+    if round_up(max(tile.shape), cube_unit(tile.space, tile.element)) > pto.MAX_EXTENT:
+        return False
+    instruction = op.opcode.instruction
+    reads = role != "dst" or op.get("accumulate") or (instruction and (instruction.READS_DST or instruction.PARTIAL))
+    is_product = family is Family.MATMUL and all(len(other.shape) == 2 for other in op.tiles.values())
     if tile.space is _ACC:
         return role != "dst" or is_product
     return not reads or (is_product and role == ("src1" if tile.space is _LEFT else "src2"))
