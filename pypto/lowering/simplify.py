@@ -27,7 +27,7 @@ from pypto.lowering.cleanup import erase_dead_code, tidy
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import product, total
-from pypto.lowering.window import Window, layout_source, read_window
+from pypto.lowering.window import Window, box_window, layout_source, read_window, write_window
 
 _REMEMBERED_WRITES = 32
 """For each buffer, so that a long run of writes stays linear to scan."""
@@ -115,6 +115,25 @@ class IndexTheOriginal(RewritePattern):
 
 
 @dataclass
+class DropCopyOntoItself(RewritePattern):
+    """Writing cells back where they were read does nothing, as when one cache is both an input and an output."""
+
+    indices: IndexAnalysis
+    order: AccessOrder
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.AssembleOp, rewriter: PatternRewriter, /) -> None:
+        window, value, _ = write_window(op, self.indices)
+        view = value.owner
+        if op.accumulate or not isinstance(view, pypto.ViewOp) or box_window(view, self.indices) != window:
+            return
+        access = access_of(view, self.indices)
+        # The copy does not count against itself: it puts back what was there.
+        if access is not None and all(other.op is op for other in self.order.conflicts(access, op)):
+            rewriter.erase(op)
+
+
+@dataclass
 class MultiplyOnlyTheSlice(RewritePattern):
     """A slice of a product is the product of slices, which needs no buffer in between."""
 
@@ -194,8 +213,9 @@ class SimplifyPass(ModulePass):
             forward_stores(function.body.block, indices)
             share_values(function.body.block, indices)
             erase_dead_code(function)
-            indexing = IndexTheOriginal(indices, AccessOrder(function, indices))
-            PatternRewriteWalker(indexing, apply_recursively=False).rewrite_region(function.body)
+            order = AccessOrder(function, indices)
+            for pattern in (DropCopyOntoItself(indices, order), IndexTheOriginal(indices, order)):
+                PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
             copies = [MultiplyOnlyTheSlice(indices), AssemblePiecesDirectly(indices)]
             PatternRewriteWalker(GreedyRewritePatternApplier(copies, dce_enabled=False)).rewrite_region(function.body)
             tidy(function)

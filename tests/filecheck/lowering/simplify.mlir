@@ -115,3 +115,29 @@ func.func @reads_unchanged_memory_once(%x: memref<4xf32>, %out: memref<4xf32>, %
   pypto.assemble %c into %out[%c0] : tensor<2xf32>, memref<4xf32>
   func.return
 }
+
+// CHECK-LABEL: @drops_a_copy_onto_itself
+// CHECK-NEXT: func.return
+func.func @drops_a_copy_onto_itself(%x: memref<4x2xf32>) {
+  %c0 = arith.constant 0 : index
+  %flat = pypto.alias %x : memref<4x2xf32> -> memref<8xf32>
+  %a = pypto.view %flat[%c0] : memref<8xf32> -> tensor<8xf32>
+  %b = pypto.reshape %a : tensor<8xf32> -> tensor<4x2xf32>
+  pypto.assemble %b into %x[%c0, %c0] : tensor<4x2xf32>, memref<4x2xf32>
+  func.return
+}
+
+// CHECK-LABEL: @keeps_a_copy_that_restores_or_moves
+// CHECK: pypto.store
+// CHECK-NEXT: pypto.assemble %{{.*}} into %x
+// CHECK: pypto.assemble %{{.*}} into %y
+func.func @keeps_a_copy_that_restores_or_moves(%x: memref<4xi32>, %y: memref<2x2xi32>, %i: index) {
+  %c0 = arith.constant 0 : index
+  %a = pypto.view %x[%c0] : memref<4xi32> -> tensor<4xi32>
+  pypto.store %i into %x[%i] : memref<4xi32>
+  pypto.assemble %a into %x[%c0] : tensor<4xi32>, memref<4xi32>
+  %b = pypto.view %y[%c0, %c0] : memref<2x2xi32> -> tensor<2x2xi32>
+  %t = pypto.transpose %b [1, 0] : tensor<2x2xi32> -> tensor<2x2xi32>
+  pypto.assemble %t into %y[%c0, %c0] : tensor<2x2xi32>, memref<2x2xi32>
+  func.return
+}
