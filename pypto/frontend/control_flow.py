@@ -10,7 +10,18 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.frontend.joins import Carried, CarriedExtents, Edge, Layout, Merger, conflict, is_scalar, is_tensor, same
+from pypto.frontend.joins import (
+    Carried,
+    CarriedExtents,
+    Edge,
+    Layout,
+    Merger,
+    conflict,
+    is_scalar,
+    is_tensor,
+    learn_changed_axes,
+    same,
+)
 from pypto.frontend.scalar import SymbolicScalar, truth
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
@@ -66,7 +77,7 @@ class LoopBody(_Body):
         trace.adopt(self.index)
         trace.flow.loops.append(self)
 
-        self.before = variables.read()
+        self.before, self._lengths = variables.read(), variables.lengths()
         self._entry = Edge(self.outside, self.scope.op, {})
         self._carried: dict[Slot, Carried] = {}
         self._refused: set[Slot] = set()
@@ -96,7 +107,7 @@ class LoopBody(_Body):
     def close(self) -> None:
         back = self.leave()
         self.trace.flow.loops.pop()
-        self.variables.require_same_lengths(self.scope)
+        self.variables.require_lengths(self._lengths, self.scope)
         for label in self.variables.changed_outside_kernel():
             self.trace.warn(
                 f"{label!r} lives outside the kernel, so this loop changes it while compiling and not once an "
@@ -121,6 +132,8 @@ class LoopBody(_Body):
                 return carried.close(back, final)
             if not isinstance(initial, Unknown):
                 self.learn_of(slot, _CARRIED if unknown is None else unknown.reason)
+            if unknown is None and is_tensor(initial):
+                learn_changed_axes(self.scope, slot.label, initial.storage.valid, back.valid_of(final.storage))
         if final is UNBOUND:
             return UNBOUND
         return merger.merge(slot.label, [(self._entry, UNBOUND if self._surely_runs else initial), (back, final)])
@@ -133,7 +146,7 @@ class Branch:
         self.trace = trace = current()
         trace.follow_user()
         self._condition, self._variables = truth(test.expr), variables_of(trace, mention)
-        self._before = self._variables.read()
+        self._before, self._lengths = self._variables.read(), self._variables.lengths(set)
         self._blocks = trace.builder.branch(self._condition)
         self._arms: list[tuple[Edge, dict[Slot, Any]]] = []
 
@@ -146,7 +159,9 @@ class Branch:
 
     def _leave_arm(self) -> dict[Slot, Any]:
         edge = self._body.leave()
-        self._variables.require_same_lengths(edge.scope)
+        # A list may grow or shrink if both arms agree on its length.
+        self._variables.require_lengths(self._lengths, edge.scope)
+        self._lengths = self._variables.lengths()
         self._arms.append((edge, self._variables.read()))
         return self._arms[-1][1]
 

@@ -273,12 +273,21 @@ class Layout(NamedTuple):
     dtype: DataType | None = None
 
 
+def _changed_axes(body: Scope, tensor: Hashable) -> frozenset[int]:
+    return current().facts.get((body.key, "valid", tensor), frozenset())
+
+
+def learn_changed_axes(body: Scope, tensor: Hashable, before: Extents, after: Extents) -> None:
+    if changed := {axis for axis, extent in enumerate(after) if extent != before[axis]}:
+        current().learn((body.key, "valid", tensor), _changed_axes(body, tensor) | changed)
+
+
 class CarriedExtents:
     """A valid shape that a loop carries on the axes where an earlier attempt saw it change."""
 
     def __init__(self, body: Scope, key: Hashable, shape: Extents, entry: Edge, valid: Extents):
-        self._trace, self._key, self._shape, self._entry = current(), (body.key, "valid", key), shape, valid
-        self._joins = {axis: ScalarJoin(body, "valid") for axis in sorted(self._trace.facts.get(self._key, ()))}
+        self._body, self._key, self._shape, self._entry = body, key, shape, valid
+        self._joins = {axis: ScalarJoin(body, "valid") for axis in sorted(_changed_axes(body, key))}
         for axis, join in self._joins.items():
             join.add(entry, valid[axis])
         self.inside = self._extents(inside=True)
@@ -290,9 +299,7 @@ class CarriedExtents:
         )
 
     def close(self, back: Edge, valid: Extents) -> Extents:
-        changed = {axis for axis, extent in enumerate(valid) if extent != self.inside[axis]}
-        if not changed <= self._joins.keys():
-            self._trace.learn(self._key, changed | self._joins.keys() | self._trace.facts.get(self._key, set()))
+        learn_changed_axes(self._body, self._key, self.inside, valid)
         for axis, join in self._joins.items():
             join.add(back, valid[axis])
         return self._extents(inside=False)

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, MemRefType, ModuleOp
 from xdsl.ir import Region, SSAValue
 
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, set_target
-from pypto.errors import CompileError, PyptoError, SourceLocation
+from pypto.errors import ArgumentValueError, CompileError, PyptoError, SourceLocation
 from pypto.frontend.capture import callee
 from pypto.frontend.capture.jumps import RESULT
 from pypto.frontend.capture.names import rebindings
@@ -55,6 +55,7 @@ def _add_parameter(trace: Trace, parameter: TensorParameter) -> Storage:
             shape[axis] = size.substitute(trace.named_axes)
     storage = Storage(shape, parameter.dtype, parameter.name)
     storage.buffer, storage.is_parameter = buffer, True
+    storage.objection = ArgumentValueError(parameter.mismatch) if parameter.mismatch else None
     return storage
 
 
@@ -169,6 +170,9 @@ def trace_kernel(
             explained = _explained(trace, error)
             if trace.learned:
                 continue
+            for parameter in call.parameters:
+                if parameter.mismatch and not isinstance(error, PyptoError):
+                    error.add_note(parameter.mismatch)
             if not isinstance(explained, PyptoError):
                 raise
             failure = located(explained, error.__traceback__, signature.location)

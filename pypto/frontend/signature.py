@@ -25,6 +25,8 @@ class TensorParameter(NamedTuple):
     shape: tuple[int | Expr | None, ...]
     """An axis is an int, an expression over named dynamic axes, or None if it is dynamic and has no name."""
     dtype: DataType
+    mismatch: str = ""
+    """How an empty argument, which may stand for one that is not needed, differs from its annotation."""
 
 
 class Call(NamedTuple):
@@ -87,7 +89,7 @@ class Signature:
                 specs = [self._specs[name]] if name in self._specs else []
                 if isinstance(item, Tensor) and item.data is not None:
                     specs, item = [*specs, item], item.data
-                call.parameters.append(_match(label, item, specs, axes))
+                call.parameters.append(_parameter(label, item, specs, axes))
                 call.arrays.append(item)
         return call
 
@@ -146,19 +148,30 @@ def _describe(spec: Tensor) -> str:
     return show(["..." if axis is ... else getattr(axis, "name", axis) for axis in spec.declared_shape])
 
 
-def _match(name: str, value: Any, specs: Sequence[Tensor], axes: dict[Variable, Expr]) -> TensorParameter:
+def _parameter(name: str, value: Any, specs: Sequence[Tensor], axes: dict[Variable, Expr]) -> TensorParameter:
     info = arguments.inspect(value, name)
     if (dtype := DTYPES.get(info.element)) is None:
         raise ArgumentTypeError(f"argument '{name}' holds {info.array.dtype}, which is not supported")
-    shape: list[int | Expr | None] = list(info.shape)
+    try:
+        return _match(name, info.shape, dtype, specs, axes)
+    except (ArgumentTypeError, ArgumentValueError) as error:
+        if info.array.size:
+            raise
+        return TensorParameter(name, info.shape, dtype, error.message)
+
+
+def _match(
+    name: str, sizes: Sequence[int], dtype: DataType, specs: Sequence[Tensor], axes: dict[Variable, Expr]
+) -> TensorParameter:
+    shape: list[int | Expr | None] = list(sizes)
     for spec in specs:
         if spec.declared_dtype not in (None, DataType.DT_BOTTOM, dtype):
             element_for(spec.declared_dtype)
             raise ArgumentTypeError(f"argument '{name}' must be {spec.declared_dtype}, not {dtype}")
-        mismatch = f"argument '{name}' must have the shape {_describe(spec)}, not {show(info.shape)}"
+        mismatch = f"argument '{name}' must have the shape {_describe(spec)}, not {show(sizes)}"
         if (declared := declared_axes(spec, len(shape))) is None:
             raise ArgumentValueError(mismatch)
-        for axis, (wanted, size) in enumerate(zip(declared, info.shape, strict=True)):
+        for axis, (wanted, size) in enumerate(zip(declared, sizes, strict=True)):
             if is_symbolic(wanted):
                 shape[axis] = _match_named_axis(wanted, size, axes, mismatch)
             elif not is_integer(wanted) and wanted is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 
@@ -9,8 +10,7 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import INDEPENDENT
-from pypto.errors import CompileError, SourceLocation
+from pypto.errors import CompileError, PyptoError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DTYPES, DataType, element_for
 from pypto.frontend.trace import Extents, Scope, current
@@ -19,6 +19,7 @@ from pypto.lowering.index_expr import Expr, Index, clamp, minimum
 _ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=]")
 
 
+@functools.lru_cache(maxsize=1024)
 def room(extent: Expr, offset: Expr, size: Expr) -> Expr:
     """How much of a window of `size` at `offset` lies before the end of an axis."""
     if offset == 0:
@@ -51,7 +52,8 @@ class Storage:
         """Tensors that in Python may be this very object, but that a run-time loop or branch has copied."""
         self.is_parameter = self.was_written = False
         self.last_used_in: Scope | None = None
-        self._outdated_by: SourceLocation | None = None
+        self.objection: PyptoError | None = None
+        """Why the tensor must not be used, if it must not."""
         self._rereads: list[tuple[Scope, pypto.SliceOp]] = []
 
     @staticmethod
@@ -89,11 +91,8 @@ class Storage:
         trace = current()
         trace.require_visible(self.scope, "tensor")
         self.root.last_used_in = self.last_used_in = trace.scope
-        if self._outdated_by is not None:
-            raise CompileError(
-                f"this tensor may be the one that was written at {self._outdated_by}, depending on a run-time "
-                "branch or loop\nWrite through one name only, or take a copy with pypto.clone."
-            )
+        if self.objection is not None:
+            raise self.objection
 
     # Reading
 
@@ -193,8 +192,8 @@ class Storage:
     # Writing
 
     def writable(self) -> SSAValue:
-        buffer, root = self.memory(), self.root
-        root.note_write()
+        buffer = self.memory()
+        self.root.note_write()
         for scope in self.trace.scope.outwards():
             scope.loads.clear()
         return buffer
@@ -207,7 +206,10 @@ class Storage:
                     f"whether this writes the parameter {twin.name!r} depends on a run-time branch or loop\n"
                     "Write to the parameter by its own name, inside the branch."
                 )
-            twin._outdated_by = self.trace.location
+            twin.objection = CompileError(
+                f"this tensor may be the one that was written at {self.trace.location}, depending on a run-time "
+                "branch or loop\nWrite through one name only, or take a copy with pypto.clone."
+            )
 
     def write(self, source: Storage, offsets: Sequence[Expr], accumulate: bool = False) -> None:
         """Copy in the valid cells of `source`, as far as they fit."""
@@ -215,22 +217,12 @@ class Storage:
         self.check_offsets(offsets, extents)
         value = source.read(extents)
         self.trace.builder.assemble(value, self.writable(), offsets, accumulate=accumulate)
-        if not accumulate:
-            self._serialise_loops(offsets)
 
     def check_offsets(self, offsets: Sequence[Expr], extents: Sequence[Expr]) -> None:
         for axis, offset in enumerate(offsets):
             if not offset.surely_at_least(0):
                 size = extents[axis] * minimum(1, *extents[:axis], *extents[axis + 1 :])
                 self.trace.check_range(offset, size, self.shape[axis], self.axis_name(axis))
-
-    def _serialise_loops(self, offsets: Sequence[Expr]) -> None:
-        """`parallel=True` is only a hint where each iteration plainly writes the same cells."""
-        homes = [self.trace.homes.get(variable) for offset in offsets for variable in offset.variables()]
-        varies_at = max((home.depth for home in [*homes, self.root.scope] if home), default=0)
-        for scope in self.trace.scope.outwards():
-            if scope.depth > varies_at:
-                scope.op.attributes.pop(INDEPENDENT, None)
 
     def become(self, source: Storage) -> None:
         """Take on the value of `source`. Only a tensor of the current scope that has no alias can."""
@@ -257,4 +249,3 @@ class Storage:
     def store(self, scalar: Expr, offsets: Sequence[Expr]) -> None:
         builder = self.trace.builder
         builder.emit(pypto.StoreOp(builder.index(scalar), self.writable(), builder.index_list(offsets)))
-        self._serialise_loops(offsets)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from types import CellType, FunctionType, ModuleType
@@ -42,7 +42,7 @@ class Slot:
     """A place that holds a value: a closure cell, or a key of a list or dict."""
 
     identity: int
-    key: Hashable
+    key: Any
     owner: Any = field(compare=False)
     label: str = field(compare=False)
 
@@ -67,7 +67,6 @@ class Variables:
         names += (Slot(id(namespace), name, namespace, name) for name in mention.__code__.co_names if name in namespace)
         for slot in names:
             self._watch(slot, self._get(slot), slot.identity in external or slot.owner is namespace, _NESTING)
-        self._lengths = [(c, len(c), label) for c, label in self._containers.values() if isinstance(c, list | set)]
 
     def _watch(self, slot: Slot, value: Any, is_outer: bool, depth: int) -> None:
         if is_outer and isinstance(value, int | float):
@@ -103,30 +102,35 @@ class Variables:
         return [slot.label for slot, number in self._outer_numbers.items() if self._get(slot) is not number]
 
     def write(self, slot: Slot, value: Any) -> None:
-        if not isinstance(slot.owner, CellType):
-            if value is UNBOUND:
-                slot.owner.pop(slot.key, None)
+        owner, key = slot.owner, slot.key
+        if isinstance(owner, CellType):
+            self._unknown.pop(slot, None)
+            if isinstance(value, Unknown):
+                # An empty cell makes Python itself notice every read, `is None` included.
+                self._unknown[slot] = value
+            if value is UNBOUND or isinstance(value, Unknown):
+                del owner.cell_contents
             else:
-                slot.owner[slot.key] = value
-            return
-        self._unknown.pop(slot, None)
-        if isinstance(value, Unknown):
-            # An empty cell makes Python itself notice every read, `is None` included.
-            self._unknown[slot] = value
-        if value is UNBOUND or isinstance(value, Unknown):
-            del slot.owner.cell_contents
+                owner.cell_contents = value
+        elif isinstance(owner, list):
+            owner[key : None if value is UNBOUND else key + 1] = [] if value is UNBOUND else [value]
+        elif value is UNBOUND:
+            owner.pop(key, None)
         else:
-            slot.owner.cell_contents = value
+            owner[key] = value
 
     def may_survive(self, slot: Slot) -> bool:
         """Whether the value that `slot` has when an iteration starts can matter."""
         return not (isinstance(slot.owner, CellType) and slot.label in self._overwritten)
 
-    def require_same_lengths(self, scope: Scope) -> None:
-        for container, length, label in self._lengths:
-            if len(container) != length:
+    def lengths(self, kind: Any = list | set) -> dict[str, int]:
+        return {label: len(items) for items, label in self._containers.values() if isinstance(items, kind)}
+
+    def require_lengths(self, lengths: dict[str, int], scope: Scope) -> None:
+        for label, length in self.lengths().items():
+            if lengths.get(label, length) != length:
                 raise CompileError(
-                    f"the length of {label!r} changes inside {scope}, but a Python container cannot change at "
+                    f"the length of {label!r} depends on {scope}, but a Python container cannot change at "
                     "run time\nAssemble the parts into a tensor, or unroll the loop with `range`.",
                     scope.location,
                 )

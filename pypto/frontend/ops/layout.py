@@ -62,7 +62,7 @@ def expand_clone(input: Tensor, shape: Sequence[Any], *, valid_shape: Sequence[A
         source = operand(window(source, source.shape, [ZERO] * source.rank, extents))
     limits = zip(source.shape, source.valid, sizes[added:], strict=True)
     valid = [*sizes[:added], *(extent * size if own == 1 else extent for own, extent, size in limits)]
-    return result(spread(source.read(), source.shape, list(map(minimum, valid, wanted or valid))), sizes)
+    return result(spread(source, sizes, list(map(minimum, valid, wanted or valid))), sizes)
 
 
 @operation

@@ -51,7 +51,8 @@ def _product(a: Storage, b: Storage, dtype: DataType) -> Tensor:
     agreed(a.shape[-1], b.shape[-2], complaint)
     batch, live = common_box("the batch axes of matmul", [(x.shape[:-2], x.valid[:-2]) for x in (a, b)])
     k = minimum(a.valid[-1], b.valid[-2])
-    lhs, rhs = spread(a.read(), a.shape, [*live, a.valid[-2], k]), spread(b.read(), b.shape, [*live, k, b.valid[-1]])
+    lhs = spread(a, [*batch, *a.shape[-2:]], [*live, a.valid[-2], k])
+    rhs = spread(b, [*batch, *b.shape[-2:]], [*live, k, b.valid[-1]])
     op = builder().emit(pypto.MatmulOp(lhs, rhs, element_for(dtype)))
     if (request := SETTINGS.get().cube_request) is not None:
         op.attributes[pypto.CUBE_TILE] = request
@@ -85,9 +86,9 @@ def matmul(
     input: Tensor,
     mat2: Tensor,
     out_dtype: DataType,
-    *,
     a_trans: bool = False,
     b_trans: bool = False,
+    *,
     c_matrix_nz: bool = False,
     extend_params: Mapping[str, Any] | None = None,
 ) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -21,6 +22,8 @@ from pypto.lowering.index_expr import ONE, Expr, Index, minimum
 Operand = Tensor | float | SymbolicScalar | Element
 ChoiceT = TypeVar("ChoiceT", bound=IntEnum)
 T = TypeVar("T")
+
+_shortest = functools.lru_cache(maxsize=1024)(minimum)
 
 
 def result(made: Operation | SSAValue, shape: Sequence[Index]) -> Tensor:
@@ -109,27 +112,21 @@ def common_box(name: str, boxes: Sequence[tuple[Extents, Extents]]) -> tuple[Ext
             if other != 1:
                 size = other if size == 1 else agreed(size, other, complaint)
         shape.append(size)
-        valid.append(minimum(*(extent * size if own == 1 else extent for own, extent in pairs)))
+        valid.append(_shortest(*(extent * size if own == 1 else extent for own, extent in pairs)))
     return tuple(shape), tuple(valid)
 
 
-def spread(value: SSAValue, shape: Extents, valid: Sequence[Expr]) -> SSAValue:
-    """A value of the nominal `shape`, repeated and narrowed to `valid`."""
+def spread(tensor: Storage, shape: Sequence[Expr], valid: Sequence[Expr]) -> SSAValue:
+    """The tensor broadcast to `shape`, of which only the box `valid` is wanted."""
+    added = len(shape) - tensor.rank
+    axes = zip(tensor.shape, tensor.valid, shape[added:], valid[added:], strict=True)
+    extents = [extent if own == 1 and size != 1 else wanted for own, extent, size, wanted in axes]
     build = builder()
-    extents = build.extents(value)
-    added = len(valid) - len(shape)
-    narrowed = [
-        extent if size == 1 and target != 0 and not target.surely_at_most(extent) else target
-        for size, extent, target in zip(shape, extents, valid[added:], strict=True)
-    ]
-    value = build.slice(value, [0] * len(shape), narrowed)
-    return build.broadcast(build.reshape(value, [ONE] * added + narrowed), valid)
+    return build.broadcast(build.reshape(tensor.read(extents), [ONE] * added + extents), valid)
 
 
 def align(name: str, tensors: Sequence[Storage]) -> tuple[Extents, list[SSAValue]]:
     """The broadcast shape, and the tensors as values with equal extents."""
     shape, valid = common_box(name, [(tensor.shape, tensor.valid) for tensor in tensors])
-    values: dict[Storage, SSAValue] = {}
-    for tensor in dict.fromkeys(tensors):
-        values[tensor] = tensor.read(valid) if tensor.shape == shape else spread(tensor.read(), tensor.shape, valid)
+    values = {tensor: spread(tensor, shape, valid) for tensor in dict.fromkeys(tensors)}
     return shape, [values[tensor] for tensor in tensors]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -47,6 +48,7 @@ def _box_of_prefix(count: Expr, shape: Extents) -> list[Expr] | None:
     return rest and [ONE, *rest]
 
 
+@functools.lru_cache(maxsize=1024)
 def reshaped_box(old: Extents, box: Extents, new: Extents) -> Extents | None:
     """The leading box of `new` that holds the same cells as a leading `box` of `old`, if there surely is one."""
     if box == old:

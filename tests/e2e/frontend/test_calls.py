@@ -242,6 +242,16 @@ def test_the_old_decorator_takes_wrapped_tensors(compilations):
     assert len(compilations) == 1
 
 
+def test_an_empty_tensor_may_stand_for_an_argument_that_is_not_used():
+    @pypto.jit
+    def kernel(x: ANY, scale: Tensor([4, 1], F16), scaled) -> ANY:
+        return x * pypto.cast(scale, F32) if scaled else x
+
+    close(kernel(X, blank(0), False), X)
+    with pytest.raises(ValueError, match="'scale' must be DT_FP16"):
+        kernel(X, blank(0), True)
+
+
 def test_a_list_of_tensors():
     @pypto.jit
     def kernel(parts, out):

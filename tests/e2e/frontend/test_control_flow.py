@@ -229,6 +229,19 @@ def test_accumulators_in_a_list():
     check_writes(kernel, [X], np.concatenate([X[0::2].sum(0), X[1::2].sum(0)]))
 
 
+def test_both_arms_append_to_a_list():
+    def kernel(x, out):
+        for i in pypto.loop(2):
+            parts = [x[0]]
+            if i == 0:
+                parts += [x[1], x[2]]
+            else:
+                parts.extend([x[3], -x[4]])
+            out[i] = pypto.concat(parts)
+
+    check_writes(kernel, [X], np.stack([X[:3].ravel(), np.concatenate([X[0], X[3], -X[4]])]))
+
+
 def test_values_from_before_an_overwrite_keep_the_old_contents_and_aliases_do_not():
     def kernel(x, out):
         total = x[0:1] + 0.0

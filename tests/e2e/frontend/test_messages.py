@@ -92,7 +92,7 @@ def shapes_differ(x, n, out):
 
 def list_grows(x, n, out):
     rows = []
-    for i in pypto.loop(n[0]):  # the length of 'rows' changes
+    for i in pypto.loop(n[0]):  # the length of 'rows' depends
         rows.append(x[i : i + 1])
     out[:] = pypto.concat(rows)
 
