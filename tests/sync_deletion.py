@@ -19,28 +19,57 @@ def needless_sync(kernel, *runs, block_dim=1):
 
     Each run is a sequence of NumPy arguments, which stay unchanged. Sync is needed if any run shows it.
     """
-    module = getattr(kernel, "_lowered", kernel).clone()
+    trial = SyncTrial(getattr(kernel, "_lowered", kernel))
+    for arguments in runs:
+        assert not trial.races(arguments, block_dim), "the program races as it is"
+        trial.run(arguments, block_dim)
+    return [_describe(group) for group in trial.unproven]
 
-    def races(arguments):
+
+class SyncTrial:
+    """The sync of a module that no run so far has shown to be needed, and which of that the runs got to."""
+
+    def __init__(self, module):
+        self._module = module.clone()
+        self.unproven = sync_groups(self._module)
+        self.total = len(self.unproven)
+        self._reached = set()
+
+    def races(self, arguments, block_dim):
         try:
-            run_strictly(module, [np.array(a) if isinstance(a, np.ndarray) else a for a in arguments], block_dim)
+            run_strictly(self._module, copied(arguments), block_dim)
         except (HazardError, PyptoWarning):
             return True
         return False
 
-    assert not any(map(races, runs)), "the program races as it is"
-    needless = []
-    for group in sync_groups(module):
+    def run(self, arguments, block_dim):
+        self.unproven = [group for group in self.unproven if not self._races_without(group, arguments, block_dim)]
+
+    def _races_without(self, group, arguments, block_dim):
         places = []
         for op in group:
             places.append(InsertPoint.after(op))
             op.detach()
-        needed = any(map(races, runs))
-        for op, place in reversed(list(zip(group, places, strict=True))):
-            Rewriter.insert_op(op, place)
-        if not needed:
-            needless.append(_describe(group))
-    return needless
+        try:
+            return self.races(arguments, block_dim)
+        finally:
+            for op, place in reversed(list(zip(group, places, strict=True))):
+                Rewriter.insert_op(op, place)
+
+    def find_reached(self, arguments, block_dim):
+        """A wait that nothing sets shows whether a run gets to a place."""
+        for op, *_ in self.unproven:
+            if op not in self._reached:
+                Rewriter.insert_op(trap := pto.WaitFlagOp(pto.Pipe.S, pto.Pipe.S, 0), InsertPoint.before(op))
+                self._reached |= {op} if self.races(arguments, block_dim) else set()
+                Rewriter.erase_op(trap)
+
+    def reached(self):
+        return [_describe(group) for group in self.unproven if group[0] in self._reached]
+
+
+def copied(arguments):
+    return [np.array(argument) if isinstance(argument, np.ndarray) else argument for argument in arguments]
 
 
 def run_strictly(module, arguments, block_dim=1):

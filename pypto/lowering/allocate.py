@@ -20,22 +20,25 @@ from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.carried import protect_carried_tiles
 from pypto.lowering.scheduling.fixed import fixed_memory
 from pypto.lowering.scheduling.flow import LOOPS, ancestors, origins, tile_inputs
-from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space, units_needed
-from pypto.lowering.scheduling.placement import place
+from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space
+from pypto.lowering.scheduling.placement import place, units_needed
 from pypto.target import Target
 
 
-def footprint(ops: Iterable[Operation] | Block, target: Target, depth: int = 1) -> dict[str, int]:
+def footprint(
+    ops: Iterable[Operation] | Block, target: Target, depth: int = 1, share_slots: bool = False
+) -> dict[str, int]:
     """The bytes of each memory that the address-less tiles declared among `ops` pack into.
 
-    With a `depth` above 1, every loop among them counts as multi-buffered that deep.
+    With a `depth` above 1, every loop among them counts as multi-buffered that deep. `share_slots` lets a result
+    take the slot of a spent input, as the passes do when they must: that slot is then idle while either moves.
     """
     buffers = Lifetimes(ops.ops if isinstance(ops, Block) else ops, target.arch, IndexAnalysis()).buffers
     slots = {scope: depth for buffer in buffers if depth > 1 and (scope := buffer.gains_from) is not None}
     needs = {}
     for space, group in by_space(buffers).items():
         unit = pto.ALIGNMENT[space]
-        needs[space.value] = unit * units_needed(group, slots, target.capacity(space.value) // unit)
+        needs[space.value] = unit * units_needed(group, slots, target.capacity(space.value) // unit, share_slots)
     return needs
 
 

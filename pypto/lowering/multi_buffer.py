@@ -20,7 +20,8 @@ from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.fixed import fixed_memory
 from pypto.lowering.scheduling.flow import COPY, LOOPS, SLOTS, ops_in
-from pypto.lowering.scheduling.lifetimes import HELD, Lifetimes, Span, by_space, units_needed
+from pypto.lowering.scheduling.lifetimes import HELD, Lifetimes, Span, by_space
+from pypto.lowering.scheduling.placement import units_needed
 from pypto.lowering.scheduling.steps import BarrierOp, FlagOp
 from pypto.target import Target
 
@@ -52,7 +53,8 @@ def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices:
         for space in handed[scope]:
             room = target.capacity(space.value) // pto.ALIGNMENT[space] - reserved[space].bit_length()
             live = [buffer for buffer in spaces[space] if buffer.start <= scope.end and scope.start <= buffer.end]
-            if units_needed(live, slots[space] | {scope: depth}, room) <= room:
+            wanted = slots[space] | {scope: depth}
+            if any(units_needed(live, wanted, room, share_slots) <= room for share_slots in (False, True)):
                 slots[space][scope] = depth
                 chosen[scope.loop] = copies
     return chosen

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
 from pypto.dialects import pto
@@ -17,6 +18,14 @@ SLOTS = "pypto.slots"
 """On a loop: each trip does this many trips of the loop that was unrolled into it."""
 COPY = "pypto.copy"
 """On an op in the body of an unrolled `pypto.independent` loop: which of the original trips it belongs to."""
+ANSWERS = "pypto.answers"
+"""On a `pto.sync.wait`: the semaphores whose latest set by this core the other core awaits before it signals."""
+
+
+def answering(wait: pto.SyncWaitOp, *semaphores: int) -> pto.SyncWaitOp:
+    """Mark `wait` with `ANSWERS`, so that the round trip stands in for flags."""
+    wait.attributes[ANSWERS] = DenseArrayBase.from_list(i32, semaphores)
+    return wait
 
 
 def ops_in(region: Region) -> Iterator[Operation]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i64
@@ -16,7 +16,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import NAME
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import may_repeat, origins, tile_inputs
-from pypto.lowering.scheduling.packing import Request, height, loads, pack
+from pypto.lowering.scheduling.packing import Request
 
 HELD = "pypto.held"
 """On a `pto.alloc_tile`: it takes its bytes from here on, used or not. A number lets `RELEASES` end that."""
@@ -71,7 +71,8 @@ class Buffer:
     start: int = 0
     end: int = 0
     accesses: list[Access] = field(default_factory=list)
-    pipes: set[pto.Pipe] = field(default_factory=set)
+    pipes: list[pto.Pipe] = field(default_factory=list)
+    """Of the instructions among its accesses."""
     partners: list[Buffer] = field(default_factory=list)
     """Buffers that this one may overwrite in place, or be overwritten by."""
 
@@ -79,14 +80,14 @@ class Buffer:
     def type(self) -> pto.TileBufType:
         return pto.tile_type(self.op.results[0])
 
-    @property
+    @cached_property
     def size(self) -> int:
         """In units of its memory's alignment."""
         return -(-self.type.size_bytes // pto.ALIGNMENT[self.type.space])
 
-    @property
+    @cached_property
     def is_handed_over(self) -> bool:
-        return len(self.pipes) > 1
+        return len(set(self.pipes)) > 1
 
     @property
     def gains_from(self) -> Span | None:
@@ -115,22 +116,6 @@ def by_space(buffers: Iterable[Buffer]) -> dict[pto.Space, list[Buffer]]:
     return groups
 
 
-def units_needed(buffers: Sequence[Buffer], slots: Mapping[Span, int], limit: int) -> int:
-    """What `buffers` pack into when the tiles handed over in each loop of `slots` get that many slots.
-
-    Past `limit`, the answer is only what is live at once.
-    """
-    requests: list[Request[Any]] = []
-    for buffer in buffers:
-        if (scope := buffer.gains_from) is not None and scope in slots:
-            start, end = min(scope.start, buffer.start), max(scope.end, buffer.end)
-            requests += (Request((buffer, slot), buffer.size, start, end) for slot in range(slots[scope]))
-        else:
-            requests.append(buffer.request())
-    peak = max(load for _, load in loads(requests))
-    return peak if peak > limit else height(requests, pack(requests))
-
-
 class Lifetimes:
     """The buffers that `ops` declare without an address."""
 
@@ -148,7 +133,7 @@ class Lifetimes:
             for buffer in self._buffers_of(access.tile):
                 buffer.accesses.append(access)
                 if isinstance(access.op, pto.Instruction):
-                    buffer.pipes.add(access.op.pipe(arch))
+                    buffer.pipes.append(access.op.pipe(arch))
         for buffer in self.buffers:
             self._measure(buffer)
         for tile, loop in self._carried:

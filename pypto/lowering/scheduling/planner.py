@@ -95,8 +95,12 @@ class _Planner:
                 source, consumer = race
                 origin = child_of(arm.owner, source)
                 if self._cure is not Cure.FLAG:
-                    before[step].append(self._barrier(consumer, (origin, step)))
-                    self._first(dependences.walk(before[step][-1:], known))
+                    barrier = self._barrier(consumer, (origin, step))
+                    if (inner := _behind_guards(step, consumer)) is not step:
+                        insert_before(inner, barrier)
+                    else:
+                        before[step].append(barrier)
+                        self._first(dependences.walk([barrier], known))
                     continue
                 route = pipe_of(source), pipe_of(consumer)
                 if isinstance(origin, Nest) and isinstance(step, Nest) and tokens.link(route, source, consumer):
@@ -131,7 +135,7 @@ class _Planner:
             if tries > _CARRIED_TRIES:
                 origin = step = child_of(loop, consumer).arm.steps[0]
             if self._cure is not Cure.FLAG:
-                insert_before(step, self._barrier(consumer, (loop, loop)))
+                insert_before(_behind_guards(step, consumer), self._barrier(consumer, (loop, loop)))
             elif origin.arm is not step.arm or origin is step:
                 tokens.handshake(route, step, (loop, loop))
             elif origin.first < step.first:
@@ -142,6 +146,13 @@ class _Planner:
                 insert_before(step, wait)
             elif not tokens.link(route, source, consumer):
                 tokens.lend(route, step, origin, loop)
+
+
+def _behind_guards(step: Step, consumer: Step) -> Step:
+    """The step that holds `consumer` inside any one-armed branches that `step` opens with: a barrier can wait there."""
+    while isinstance(step, Nest) and not step.repeats and len(step.arms) == 1 and step in enclosing(consumer):
+        step = child_of(step, consumer)
+    return step
 
 
 def _where_paths_part(loop: Nest, source: Step, consumer: Step) -> tuple[Step, Step]:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import SLOTS, ancestors, may_repeat, only_in_first_trip, ops_in, surely_runs
+from pypto.lowering.scheduling.flow import (
+    ANSWERS,
+    SLOTS,
+    ancestors,
+    may_repeat,
+    only_in_first_trip,
+    ops_in,
+    surely_runs,
+)
 
 PIPES = tuple(pipe for pipe in pto.Pipe if pipe != pto.Pipe.ALL)
 """Steps name a pipe by its position here."""
@@ -120,6 +129,7 @@ class Core:
         self.section, self._arch, self._indices = section, arch, indices
         self.given_flags: dict[tuple[Route, int], Flag] = {}
         """The flags that the program already uses."""
+        self._open_flags: dict[Hashable, Flag] = {}
         self.single_trips: list[Nest] = []
         """Loops unrolled to one trip, which count as repeating while flags are planned.
 
@@ -138,6 +148,8 @@ class Core:
                 self._add_signal(op, arm)
             elif isinstance(op, pto.BufferToken):
                 self._add_token(op, arm)
+            elif isinstance(op, pto.Semaphore):
+                self._add_semaphore(op, arm)
             elif isinstance(op, pto.Section):
                 if type(op) is self.section:
                     self._add(ops_in(op.regions[0]), arm, depth)
@@ -158,8 +170,22 @@ class Core:
 
     def _add_token(self, op: pto.BufferToken, arm: Arm) -> None:
         """A buffer token is a flag from whichever pipe released it to whichever takes it."""
-        flag = self.given_flags.setdefault((_ANY_ROUTE, op.buffer.value.data), Flag(_ANY_ROUTE))
-        signal = (Set if isinstance(op, pto.RlsBufOp) else Wait)(flag, op)
+        self._add_open_signal(Set if isinstance(op, pto.RlsBufOp) else Wait, ("token", op.buffer.value.data), op, arm)
+
+    def _add_semaphore(self, op: pto.Semaphore, arm: Arm) -> None:
+        """A signal to another core and its answer are a flag by a longer way."""
+        if op.pipe.data == pto.Pipe.ALL:
+            arm.add(Barrier(None, op))
+        elif isinstance(op, pto.SyncSetOp) and op.event is not None:
+            self._add_open_signal(Set, ("semaphore", op.event.value.data), op, arm)
+        elif isinstance(answered := op.attributes.get(ANSWERS), DenseArrayBase):
+            for event in answered.get_values():
+                self._add_open_signal(Wait, ("semaphore", event), op, arm)
+
+    def _add_open_signal(
+        self, kind: type[Signal], name: Hashable, op: pto.BufferToken | pto.Semaphore, arm: Arm
+    ) -> None:
+        signal = kind(self._open_flags.setdefault(name, Flag(_ANY_ROUTE)), op)
         signal.pipe = PIPES.index(op.pipe.data)
         arm.add(signal)
 

@@ -182,3 +182,21 @@ func.func @each_core_has_its_own_flags(%x: !w, %y: !wm, %n: index) {
   }
   return
 }
+
+// CHECK-LABEL: @an_answer_from_the_other_core_stands_in_for_a_flag
+// CHECK: pto.tload
+// CHECK-NEXT: pto.sync.set
+// CHECK-NEXT: pto.sync.wait
+// CHECK-NEXT: pto.tstore
+// CHECK-NEXT: pto.set_flag[<PIPE_MTE3>, <PIPE_MTE2>
+func.func @an_answer_from_the_other_core_stands_in_for_a_flag(%x: !w) {
+  %a = pto.alloc_tile : !t
+  pto.tload ins(%x : !w) outs(%a : !t)
+  pto.sync.set <PIPE_MTE2>, 0
+  pto.sync.wait <PIPE_S>, 1 {pypto.answers = array<i32: 0>}
+  pto.tstore ins(%a : !t) outs(%x : !w)
+  pto.sync.set <PIPE_MTE3>, 0
+  pto.sync.wait <PIPE_S>, 1
+  pto.tload ins(%x : !w) outs(%a : !t)
+  return
+}

@@ -87,6 +87,17 @@ def test_footprint_counts_slots_only_for_tiles_that_change_pipe():
     assert footprint(function.body.block, Target(), depth=2) == {"vec": (2 * 4 + 1) * TILE_BYTES}
 
 
+def test_a_result_takes_the_slot_of_a_spent_input_when_room_is_short():
+    text = summing(2, interleaved=False)
+    body = parse_module(text).body.block.first_op.body.block
+    assert footprint(body, Target(), depth=2, share_slots=True) == {"vec": 5 * TILE_BYTES}
+    compiled = compile_module(text, target=Target().replace(gm_rate=None, vec_bytes=5 * TILE_BYTES))
+    x, y, _ = arguments = rows(41)
+    profile = run_strictly(compiled._lowered, arguments)[1]
+    np.testing.assert_array_equal(y, 2 * x)
+    assert profile.utilization["PIPE_MTE2"] > 0.9
+
+
 def test_overflow_names_the_tiles_and_a_shape_that_fits():
     with pytest.raises(CapacityError) as caught:
         compile_module(live_together("32x1024", "16x1024"))

@@ -1,0 +1,70 @@
+"""`pytest --needless-sync` tries deleting each flag pair and barrier of every lowered program that a test runs."""
+
+import time
+from collections import Counter
+
+import pytest
+from sync_deletion import SyncTrial, copied
+
+from pypto.driver import CompiledKernel
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--needless-sync",
+        type=float,
+        nargs="?",
+        const=10.0,
+        metavar="SECONDS",
+        help="list the inserted sync that no run needs, skipping the runs that would take longer than this to try",
+    )
+
+
+def pytest_configure(config):
+    if (seconds := config.getoption("needless_sync")) is not None:
+        config.pluginmanager.register(SyncAudit(seconds))
+
+
+class SyncAudit:
+    def __init__(self, seconds):
+        self._seconds = seconds
+        self._counts = Counter()
+        self._findings = []
+
+    @pytest.fixture(autouse=True)
+    def audit_sync(self, request, monkeypatch):
+        trials, plain = {}, CompiledKernel._run
+
+        def run(kernel, binding, block_dim):
+            arguments, start = copied(binding.values), time.process_time()
+            outcome = plain(kernel, binding, block_dim)
+            seconds = time.process_time() - start
+            if kernel._has_tensor_level() and kernel._auto_sync and not binding.aliases:
+                trial = trials.get(kernel) or SyncTrial(kernel._lowered)
+                if seconds * len(trial.unproven) > self._seconds:
+                    self._counts["runs skipped as too long"] += 1
+                else:
+                    trials[kernel] = trial
+                    trial.run(arguments, block_dim)
+                    trial.find_reached(arguments, block_dim)
+            return outcome
+
+        monkeypatch.setattr(CompiledKernel, "_run", run)
+        yield
+        for trial in trials.values():
+            reached = trial.reached()
+            self._findings += (f"{request.node.nodeid}: {finding}" for finding in reached)
+            self._counts.update(
+                {
+                    "kernels": 1,
+                    "flag pairs and barriers": trial.total,
+                    "needed": trial.total - len(trial.unproven),
+                    "on a path that no run took": len(trial.unproven) - len(reached),
+                    "run but not needed": len(reached),
+                }
+            )
+
+    def pytest_terminal_summary(self, terminalreporter):
+        terminalreporter.section("sync that runs, but that no run needs")
+        for line in (*self._findings, ", ".join(f"{count} {what}" for what, count in self._counts.items())):
+            terminalreporter.write_line(line)
