@@ -75,6 +75,8 @@ class _Lexer(MLIRLexer):
     _whitespace_regex = re.compile(r"(?://[^\n]*|[\s\ufeff\u200b]+)*")
     _suffix_id = re.compile(r"[0-9]+|[\w$.-]+")
     bare_identifier_suffix_regex = re.compile(r"[\w$.]*")
+    # Possessive, since xDSL's own pattern takes exponential time to give up on an unclosed string.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
 
     def _lex_string_literal(self, start_pos: Position) -> MLIRToken:
         token = super()._lex_string_literal(start_pos)
@@ -120,6 +122,8 @@ class _LocatingParser(Parser):
             return f"%{name} is not defined here", use.start() if use else start
         if error.span.start >= len(self._source.content.rstrip()) > 0:
             return f"the text ends too early: {error.msg}", len(self._source.content.rstrip())
+        if error.msg.endswith("before closing string literal."):
+            return "this string is not closed on its line, or holds an unknown escape", error.span.start
         if error.msg.startswith("Unexpected character"):
             return f"unexpected character {error.span.text!r}", error.span.start
         return error.msg, error.span.start

@@ -129,7 +129,10 @@ template <typename T, typename G> void check_window(T& tile, G& window) {
 void TLOAD(auto& d, auto& window) { check_window(d, window); EACH(d) d(i, j) = window(i, j); }
 template <typename T, typename G, AtomicType Atomic = AtomicType::AtomicNone> void TSTORE(G& window, T& a) {
   check_window(a, window);
-  EACH(a) window(i, j) = Atomic == AtomicType::AtomicAdd ? decltype(+a(i, j))(window(i, j) + a(i, j)) : a(i, j);
+  EACH(a) {
+    if constexpr (Atomic == AtomicType::AtomicAdd) window(i, j) = window(i, j) + a(i, j);
+    else window(i, j) = typename std::remove_pointer_t<decltype(window.base)>(a(i, j));
+  }
 }
 template <STPhase, typename T, typename G, AtomicType, ReluPreMode> void TSTORE(G&, T&, int64_t);
 void TMOV(auto& d, auto& a) { EACH(d) d(i, j) = a(i, j); }

@@ -142,6 +142,6 @@ def test_a_0d_array_has_the_shape_1():
     assert x == 3
 
 
-def test_torch_is_not_imported():
-    code = "import sys, pypto, pypto.tools.cli; sys.exit('torch' in sys.modules)"
+def test_slow_imports_wait_for_a_use():
+    code = "import sys, pypto, pypto.tools.cli; sys.exit('torch' in sys.modules or 'ml_dtypes' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -54,6 +54,7 @@ def test_how_a_file_was_saved_changes_nothing(tmp_path, data):
         ("2.0 : f32", "2 : i32", ":19:26: operand is used with type f32"),
         ("valid_col = %count ", "", ":15:5: pto.alloc_tile: valid_col is given exactly when"),
         ("%n, %i :", "%n, %count :", ":13:5: arith.subi: %count is used before it is defined"),
+        ("pto.tmuls", '"pto.tmuls', ":19:5: this string is not closed"),
         ("  return\n}", "", r":\d+:\d+: the text ends too early"),
         ("  return\n", "", r":\d+:\d+: .*terminat"),
         ("%two = ", "%two = \xe9", r":9:\d+: "),

@@ -63,6 +63,18 @@ def test_check_takes_flags_as_written(call):
     assert call(cli, "check", "racy.pto", "--auto-sync")[0] == 0
 
 
+def test_run_takes_tile_assembly(call):
+    Path("copy.asm").write_text(
+        ".DEF_TILE A shape=(64,) dtype=f32 buffer=UB\n"
+        "DMA_LOAD dst=A src_addr=0x1000 size=256\n"
+        "DMA_STORE src=A dst_addr=0x2000 size=256\n"
+    )
+    np.save("x.npy", x := np.arange(64, dtype=np.float32))
+    status, output = call(cli, "run", "copy.asm", "x.npy", "-o", "results")
+    assert status == 0, output
+    np.testing.assert_array_equal(np.load(next(Path("results").iterdir())), x)
+
+
 def test_emit_picks_its_language_by_the_suffix(call):
     assert call(cli, "emit", "my kernels.py:scale", "-o", "scale.cpp") == (0, "")
     assert "launch_scale(" in Path("scale.cpp").read_text()
