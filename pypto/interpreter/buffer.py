@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.ir import Operation
 
 from pypto.errors import ArgumentValueError, OutOfBoundsError
 from pypto.interpreter.extents import Extent, Offsets, Strided, strided, union_size
@@ -24,7 +25,7 @@ Array = NDArray[Any]
 
 
 class Allocation:
-    """The bytes of one contiguous array. With an `origin` they start as poison.
+    """The bytes of one contiguous array. With an `origin`, which describes them in messages, they start as poison.
 
     Most workspaces are written whole and then read. Writes are therefore only noted, and the shadow is made when a
     read finds that they leave a gap.
@@ -55,10 +56,10 @@ class Allocation:
         if not self.writable:
             raise ArgumentValueError(f"this writes {self.name}, but the array passed for it is read-only")
 
-    def poison(self, address: int, pattern: Strided) -> PoisonIds | None:
+    def poison(self, address: int, pattern: Strided, reader: Operation | None = None) -> PoisonIds | None:
         if self.clean or (address, pattern) in self._known_clean or self._has_become_clean():
             return None
-        ids = self._blame(pattern.view(self._painted(), address, shadow_dtype(pattern.itemsize)))
+        ids = self._blame(pattern.view(self._painted(), address, shadow_dtype(pattern.itemsize)), reader)
         if ids is None:
             self._known_clean.add((address, pattern))
         return ids
@@ -74,10 +75,10 @@ class Allocation:
             self._unpainted.append(extent)
             self._bytes_until_review -= pattern.size
 
-    def poison_at(self, elements: Offsets, itemsize: int) -> PoisonIds | None:
+    def poison_at(self, elements: Offsets, itemsize: int, reader: Operation) -> PoisonIds | None:
         if self.clean or self._has_become_clean():
             return None
-        return self._blame(as_elements(self._painted(), shadow_dtype(itemsize))[elements])
+        return self._blame(as_elements(self._painted(), shadow_dtype(itemsize))[elements], reader)
 
     def mark_at(self, elements: Offsets, itemsize: int, poison: PoisonIds | None) -> None:
         if poison is not None:
@@ -86,11 +87,11 @@ class Allocation:
         elif not self.clean:
             as_elements(self._painted(), shadow_dtype(itemsize))[elements] = 0
 
-    def load(self, element: int, dtype: np.dtype[Any]) -> Any:
+    def load(self, element: int, dtype: np.dtype[Any], reader: Operation) -> Any:
         """One element as a Python number, or `Poison`."""
         address, pattern = element * dtype.itemsize, strided((), (), dtype.itemsize)
         self.check_bounds(address, address + dtype.itemsize, dtype.itemsize, "reads")
-        if (poison := self.poison(address, pattern)) is not None:
+        if (poison := self.poison(address, pattern, reader)) is not None:
             return Poison(self._origins.describe(int(poison)))
         return pattern.view(self.bytes, address, dtype).item()
 
@@ -129,10 +130,10 @@ class Allocation:
         self._known_clean.clear()
         return shadow
 
-    def _blame(self, shadow: Array) -> PoisonIds | None:
+    def _blame(self, shadow: Array, reader: Operation | None) -> PoisonIds | None:
         ids = ids_from_shadow(shadow)
         if ids is not None and self._origin is not None and (unwritten := ids == UNWRITTEN).any():
-            ids[unwritten] = self._origins.id_of(self._origin)
+            ids[unwritten] = self._origins.blame(self._origin, reader)
         return ids
 
 

@@ -41,7 +41,7 @@ class DebugFunctions(ChipFunctions):
         def run(handle: TileHandle) -> None:
             core, tile = self.chip.core, handle.tile
             core.issue(demand_of(op, [handle], self.chip.target, [tile], []), (handle,))
-            cells, poison = widen(tile.values.read()).astype(str), core.memory.poison(tile, handle)
+            cells, poison = widen(tile.values.read()).astype(str), core.memory.poison(tile, handle, op)
             if poison is not None:
                 cells = np.where(poison, _UNWRITTEN, cells)
             width = max(map(len, cells.flat), default=0)

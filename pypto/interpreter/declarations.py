@@ -120,7 +120,7 @@ class DeclarationFunctions(ChipFunctions):
 
     @prepares(pto.DeclareArray)
     def prepare_array(self, interpreter: Interpreter, op: pto.DeclareArray) -> Runner:
-        unwritten = Poison(f"it comes from the array of {describe(op)}, which is read where nothing wrote it")
+        unwritten = Poison(f"it comes from unwritten elements of the array of {describe(op)}")
         return lambda: defaultdict(lambda: unwritten)
 
     @prepares(pto.ArrayGet)

@@ -65,7 +65,7 @@ class BufferFunctions(InterpreterFunctions):
         given, location = op.attributes.get(NAME), location_of(op)
         name = f"tensor '{given.data}'" if isinstance(given, StringAttr) else "a tensor"
         declared = f" (declared at {location})" if location else ""
-        origin = f"it comes from {name}{declared}, which is read where nothing wrote it"
+        origin = f"unwritten elements of {name}{declared}"
 
         def run(*sizes: int) -> Buffer:
             shape = _fill_in(static_shape, sizes)
@@ -106,7 +106,7 @@ class BufferFunctions(InterpreterFunctions):
         wrap = fitter(op.result.type)
 
         def run(buffer: Buffer, *offsets: int) -> int | Poison:
-            value = buffer.allocation.load(_element_at(buffer, offsets), buffer.array.dtype)
+            value = buffer.allocation.load(_element_at(buffer, offsets), buffer.array.dtype, op)
             return value if isinstance(value, Poison) else wrap(int(value))
 
         return run
@@ -194,7 +194,7 @@ def collect_results(
             raise UninitializedError(
                 f"data that nothing wrote reached {name}, in {np.count_nonzero(poison)} of its {poison.size} elements, "
                 f"first at {[int(index) for index in first]}\n{origins.describe(int(poison[first]))}",
-                location_of(function),
+                origins.readers.get(int(poison[first])) or location_of(function),
             )
     return tuple(value.array if isinstance(value, Buffer) else value for value in results)
 

@@ -131,7 +131,7 @@ class _Binding:
         positions, found = iter(self.source_positions), list[PoisonIds | None]()
         for operand in self.effect.inputs:
             if isinstance(operand, Tile):
-                found.append(memory.poison(operand, args[next(positions)]))
+                found.append(memory.poison(operand, args[next(positions)], self.demand.op))
             else:
                 found.append(memory.origins.ids_of_scalar(args[operand.position]))
         if all(ids is None for ids in found) and not self.effect.leaves_gaps:
@@ -194,7 +194,7 @@ class InstructionFunctions(ChipFunctions):
     @prepares(pypto.CheckIndicesOp)
     def prepare_check_indices(self, interpreter: Interpreter, op: pypto.CheckIndicesOp) -> Runner:
         def run(handle: TileHandle, extent: int) -> None:
-            refuse_as_address(self.chip.core.memory.poison(handle.tile, handle), self.chip.origins)
+            refuse_as_address(self.chip.core.memory.poison(handle.tile, handle, op), self.chip.origins)
             check_indices(handle.tile.values.read(), extent, op.subject.data)
 
         return run

@@ -157,7 +157,7 @@ class OnChipMemory:
             merged.reads = {read[1]: read for read in reads}
         self._crowded = False
 
-    def poison(self, tile: Tile, handle: TileHandle) -> PoisonIds | None:
+    def poison(self, tile: Tile, handle: TileHandle, reader: Operation) -> PoisonIds | None:
         """The poison in `tile`, which is all or part of `handle`."""
         if tile.pattern is None or tile.footprint.clean_in == self.run:
             return None
@@ -165,18 +165,15 @@ class OnChipMemory:
         if not any(other.clean_in == self.run and other.contains(footprint) for other in footprint.neighbours):
             self.shadow(footprint.space)
             if (ids := ids_from_shadow(tile.shadow.read())) is not None:
-                return self.blame(ids, handle)
+                return self.blame(ids, handle, reader)
         footprint.clean_in = self.run
         return None
 
-    def blame(self, ids: PoisonIds, handle: TileHandle) -> PoisonIds:
+    def blame(self, ids: PoisonIds, handle: TileHandle, reader: Operation) -> PoisonIds:
         """Give an origin to poison that is read for the first time."""
-        for id, reason in (
-            (UNWRITTEN, "nothing wrote it"),
-            (SCRATCH, "scratch or a freed slot has replaced its contents"),
-        ):
+        for id, source in ((UNWRITTEN, "unwritten elements of"), (SCRATCH, "what scratch or a freed slot left in")):
             if (cells := ids == id).any():
-                ids[cells] = self.origins.id_of(f"it comes from {handle}, which is read where {reason}")
+                ids[cells] = self.origins.blame(f"{source} {handle}", reader)
         return ids
 
     def mark_clean(self, tile: Tile) -> None:

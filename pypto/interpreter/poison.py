@@ -10,8 +10,10 @@ from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.ir import Operation
 
-from pypto.errors import UninitializedError
+from pypto.dialects.annotations import location_of
+from pypto.errors import SourceLocation, UninitializedError
 
 PoisonIds = NDArray[np.uint8]
 
@@ -42,6 +44,15 @@ class Origins:
 
     def __init__(self) -> None:
         self._ids: dict[str, int] = {}
+        self.readers: dict[int, SourceLocation | None] = {}
+        """The line that first read each poison."""
+
+    def blame(self, source: str, reader: Operation | None) -> int:
+        """The id for poison that `reader` finds where it began."""
+        location = location_of(reader)
+        id = self.id_of(f"it comes from {source}" + (f", read at {location}" if location else ""))
+        self.readers.setdefault(id, location)
+        return id
 
     def id_of(self, sentence: str) -> int:
         if sentence not in self._ids and len(self._ids) < 255 - _ANONYMOUS:
@@ -57,6 +68,7 @@ class Origins:
 
     def clear(self) -> None:
         self._ids.clear()
+        self.readers.clear()
 
 
 def combine(a: PoisonIds | None, b: PoisonIds | None) -> PoisonIds | None:

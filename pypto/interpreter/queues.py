@@ -146,7 +146,7 @@ class QueueFunctions(ChipFunctions):
                     core.receive(demand.pipe, link.frees.popleft())
             core.issue(demand, (handle,))
             self._count_gm_bytes(tile)
-            poison = core.memory.poison(tile, handle)
+            poison = core.memory.poison(tile, handle, op)
             message = _Message(core.signal(demand.pipe, op), tile.values.read().copy(), poison, tile.static_shape)
             for link in links.values():
                 link.messages.append(message)

@@ -57,7 +57,7 @@ class SingleElementFunctions(ChipFunctions):
             if cursor.shadow[offset]:
                 ids = ids_from_shadow(np.asarray(cursor.shadow[offset : offset + 1]))
                 assert ids is not None
-                return Poison(chip.origins.describe(memory.blame(ids, handle)[0]))
+                return Poison(chip.origins.describe(memory.blame(ids, handle, op)[0]))
             return cursor.values.item(offset) if fit is None else fit(cursor.values.item(offset))
 
         return run

@@ -133,7 +133,7 @@ class TransferFunctions(ChipFunctions):
             chip.launch.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
             values = pattern.view(allocation.bytes, address, tile.dtype)
             tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
-            poison = allocation.poison(address, pattern)
+            poison = allocation.poison(address, pattern, op)
             memory.mark(tile, None if poison is None else poison.reshape(tile.shape))
 
         return run
@@ -174,9 +174,12 @@ class TransferFunctions(ChipFunctions):
             allocation.check_writable()
             core.issue(demand, args[:-1])
             chip.launch.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
-            poison = memory.poison(tile, args[0])
+            poison = memory.poison(tile, args[0], op)
             if scale_tiles:
-                poison, scale = combine(poison, memory.poison(scale_tiles[0], args[1])), scale_tiles[0].values.read()
+                poison, scale = (
+                    combine(poison, memory.poison(scale_tiles[0], args[1], op)),
+                    scale_tiles[0].values.read(),
+                )
             elif isinstance(scale, Poison):
                 poison, scale = combine(poison, chip.origins.ids_of_scalar(scale)), 0
             values = (convert(tile.values.read()) if scale is None else convert(tile.values.read(), scale)).reshape(
@@ -187,7 +190,7 @@ class TransferFunctions(ChipFunctions):
             destination = pattern.view(allocation.bytes, address, dtype)
             if action is ADD:
                 values = widen(destination) + widen(values)
-                poison = combine(poison, allocation.poison(address, pattern))
+                poison = combine(poison, allocation.poison(address, pattern, op))
             destination[...] = values
             allocation.mark(address, pattern, poison)
 
@@ -206,7 +209,7 @@ class TransferFunctions(ChipFunctions):
             touched = ([indices], [tile]) if action is READ else ([tile, indices], [])
             demand = core.memory.cache[op, tile, indices] = demand_of(op, args, chip.target, *touched)
         core.issue(demand, (handle, index_handle))
-        refuse_as_address(core.memory.poison(indices, index_handle), chip.origins)
+        refuse_as_address(core.memory.poison(indices, index_handle, op), chip.origins)
         itemsize = tile.dtype.itemsize
         elements, cells = _locate(op, window, indices.values.read(), itemsize)
         if elements.size:
@@ -229,7 +232,7 @@ class TransferFunctions(ChipFunctions):
 
             if tile.pattern:
                 tile.values.write(place(as_elements(allocation.bytes, tile.dtype)[elements]))
-                poison = allocation.poison_at(elements, tile.dtype.itemsize)
+                poison = allocation.poison_at(elements, tile.dtype.itemsize, op)
                 self.chip.core.memory.mark(tile, None if poison is None else place(poison))
 
         return run
@@ -243,7 +246,7 @@ class TransferFunctions(ChipFunctions):
             allocation.check_writable()
             elements, cells = self._begin_indexed(op, (handle, indices, window), WRITE if combiner is None else ADD)
             destination, values = as_elements(allocation.bytes, tile.dtype), tile.values.read().ravel()[cells]
-            poison: PoisonIds | None = self.chip.core.memory.poison(tile, handle)
+            poison: PoisonIds | None = self.chip.core.memory.poison(tile, handle, op)
             poison = None if poison is None else poison.ravel()[cells]
             if combiner is None:
                 destination[elements] = values
@@ -264,7 +267,7 @@ class TransferFunctions(ChipFunctions):
         )
 
         def run(pointer: Pointer, offset: int) -> Any:
-            value = pointer.allocation.load(pointer.offset + offset, dtype)
+            value = pointer.allocation.load(pointer.offset + offset, dtype, op)
             access(pointer.allocation, pointer.offset + offset)
             return value if isinstance(value, Poison) else fit(value)
 
