@@ -16,6 +16,7 @@ from pypto.backend import emit
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import remarks_of, set_target, target_of
 from pypto.driver.binding import Alias, Binding
+from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.parsing import new_context
 from pypto.driver.signature import parameters_of
@@ -102,6 +103,7 @@ class CompiledKernel:
         return _lower(module, self._auto_sync)
 
 
+@collector_paused()
 def _lower(module: ModuleOp, auto_sync: bool) -> ModuleOp:
     with without_ir_dumps():
         PyptoPipelinePass(auto_sync=auto_sync).apply(new_context(), module)

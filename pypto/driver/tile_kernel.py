@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from pypto.assembly.model import Symbol
 from pypto.dialects.elements import numpy_dtype
 from pypto.driver.arguments import Array, inspect
 from pypto.driver.binding import Binding
+from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.kernel import CompiledKernel
 from pypto.driver.signature import Parameter
@@ -28,22 +28,10 @@ from pypto.target import Target
 _MOST_NAMES_LISTED = 20
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A long program is many objects that all stay alive, which Python's collector would scan again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class TileKernel(CompiledKernel):
     """Its parameters are the program's buffers, in the order of their first use. A fault leaves them as they were."""
 
-    @_collector_paused()
+    @collector_paused()
     def __init__(self, listing: Listing, target: Target | None = None, auto_sync: bool = True):
         module = translate(listing, target)
         verify(module)
@@ -86,7 +74,7 @@ class TileKernel(CompiledKernel):
             raise unbound_error(unbound, [buffer.symbol for buffer in self._buffers], arrays)
         return uses
 
-    @_collector_paused()
+    @collector_paused()
     def run_bound(self, arrays: Mapping[Symbol, Any], keep_unchanged: bool = False) -> Profile:
         """Run on arrays that are bound as for `uses_of`."""
         uses = self.uses_of(arrays)

@@ -12,6 +12,7 @@ from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import size_of
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr, ceil_divide, maximum
+from pypto.lowering.instruction_table import Strategy, strategy
 from pypto.lowering.window import LayoutOp
 from pypto.target import Target
 
@@ -20,6 +21,8 @@ _UNKNOWN_TRIPS = 6
 _UNKNOWN_EXTENT = 4096
 _VECTOR_BYTES_PER_CYCLE = 128
 _PRODUCTS_PER_CYCLE = 4096
+_CYCLES_PER_SLOW_CELL = 3
+"""For sorts, gathers and scalar loops."""
 _SMALLEST_SHARE = 1000
 """Cycles of a stage that are worth giving to another core."""
 
@@ -62,21 +65,26 @@ class Estimates:
 
     def _work(self, stage: pypto.StageOp) -> float:
         if stage not in self._stage_cycles:
-            moved = computed = 0.0
-            for op in stage.body.block.ops:
-                if isinstance(op, pypto.WriteOp):
-                    moved += self._bytes(op.source)
-                elif isinstance(op, pypto.MatmulOp):
-                    depth = self._bound(self._indices.extents(op.lhs)[-1])
-                    computed += self._cells(op.result) * depth / _PRODUCTS_PER_CYCLE
-                    moved += self._bytes(op.lhs) + self._bytes(op.rhs)
-                elif not isinstance(op, LayoutOp | pypto.ViewOp):
-                    computed += (
-                        max(map(self._bytes, filter(pypto.is_tensor, (*op.operands, *op.results))))
-                        / _VECTOR_BYTES_PER_CYCLE
-                    )
-            self._stage_cycles[stage] = moved / self._target.vec_to_gm_rate + computed
+            self._stage_cycles[stage] = sum(map(self._op_cycles, stage.body.block.ops))
         return self._stage_cycles[stage]
+
+    def _op_cycles(self, op: Operation) -> float:
+        if isinstance(op, LayoutOp | pypto.ViewOp):
+            return 0
+        if isinstance(op, pypto.WriteOp):
+            return self._bytes(op.source) / self._target.vec_to_gm_rate
+        if isinstance(op, pypto.MatmulOp):
+            products = self._cells(op.result) * self._bound(self._indices.extents(op.lhs)[-1])
+            loaded = self._bytes(op.lhs) + self._bytes(op.rhs)
+            return products / _PRODUCTS_PER_CYCLE + loaded / self._target.gm_to_mat_rate
+        largest = max(filter(pypto.is_tensor, (*op.operands, *op.results)), key=self._bytes)
+        scalar = (
+            isinstance(op, pypto.ElementwiseOp | pypto.ReduceOp)
+            and strategy(op, self._target.arch) == Strategy.SCALAR_LOOP
+        )
+        if scalar or isinstance(op, pypto.TopKOp | pypto.TakeOp):
+            return self._cells(largest) * _CYCLES_PER_SLOW_CELL
+        return self._bytes(largest) / _VECTOR_BYTES_PER_CYCLE
 
     def _bytes(self, tensor: SSAValue) -> float:
         return self._cells(tensor) * size_of(pypto.element_type(tensor))

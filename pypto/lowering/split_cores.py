@@ -7,6 +7,7 @@ complete, and it goes on when the cube side signals that its stores are.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -22,6 +23,7 @@ from pypto.lowering.cleanup import tidy
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import equal
+from pypto.lowering.scheduling.flow import answering
 
 _LOADED, _STORED, _MULTIPLIED = range(3)
 """The semaphores."""
@@ -59,23 +61,16 @@ class SplitByCore(RewritePattern):
 def _copy_side(device: pypto.DeviceOp, builder: IRBuilder, kept: type[Operation] | None) -> None:
     """Emit the launch's code with only the `kept` sections, and one side's part of the handshakes."""
     copy = builder.clone(device)
-    sections = [op for op in copy.walk() if isinstance(op, _Section)]
-    on_cube = kept is pto.SectionCubeOp
-    for section in sections:
-        if isinstance(section, pto.SectionCubeOp):
-            builder.stand_for(section)
-            if not isinstance(_neighbour(section, "prev_op"), pto.SectionCubeOp):
-                with builder.at(InsertPoint.before(section)):
-                    for pipe, semaphore in ((pto.Pipe.MTE2, _LOADED), (pto.Pipe.MTE3, _STORED)):
-                        builder.emit(
-                            pto.SyncWaitOp(pto.Pipe.S, semaphore) if on_cube else pto.SyncSetOp(pipe, semaphore)
-                        )
-            with builder.at(InsertPoint.after(section)):
-                if not isinstance(_neighbour(section, "next_op"), pto.SectionCubeOp):
-                    builder.emit(
-                        pto.SyncSetOp(pto.Pipe.FIX, _MULTIPLIED) if on_cube else pto.SyncWaitOp(pto.Pipe.S, _MULTIPLIED)
-                    )
-    for section in sections:
+    for block in [block for op in copy.walk() for region in op.regions for block in region.blocks]:
+        nested = (op for op in block.ops if op.regions)
+        turns = [list(run) for kind, run in groupby(nested, type) if kind is pto.SectionCubeOp]
+        for first, last in ((turn[0], turn[-1]) for turn in turns):
+            before, after = _handshake(on_cube=kept is pto.SectionCubeOp)
+            for op in (*before, after):
+                op.location = first.location
+            Rewriter.insert_op(before, InsertPoint.before(first))
+            Rewriter.insert_op(after, InsertPoint.after(last))
+    for section in [op for op in copy.walk() if isinstance(op, _Section)]:
         if type(section) is kept:
             Rewriter.inline_block(section.body.block, InsertPoint.before(section))
         Rewriter.erase_op(section)
@@ -85,15 +80,15 @@ def _copy_side(device: pypto.DeviceOp, builder: IRBuilder, kept: type[Operation]
             Rewriter.erase_op(op)
     Rewriter.inline_block(copy.body.block, InsertPoint.before(copy))
     Rewriter.erase_op(copy)
-    builder.stand_for(device)
 
 
-def _neighbour(op: Operation, direction: str) -> Operation | None:
-    """The nearest op on one side that holds other ops."""
-    other = getattr(op, direction)
-    while other is not None and not other.regions:
-        other = getattr(other, direction)
-    return other
+def _handshake(*, on_cube: bool) -> tuple[list[Operation], Operation]:
+    """One side's ops before and after a turn of the cube core."""
+    if on_cube:
+        waits = [answering(pto.SyncWaitOp(pto.Pipe.S, semaphore), _MULTIPLIED) for semaphore in (_LOADED, _STORED)]
+        return [*waits], pto.SyncSetOp(pto.Pipe.FIX, _MULTIPLIED)
+    wait = answering(pto.SyncWaitOp(pto.Pipe.S, _MULTIPLIED), _LOADED, _STORED)
+    return [pto.SyncSetOp(pto.Pipe.MTE2, _LOADED), pto.SyncSetOp(pto.Pipe.MTE3, _STORED)], wait
 
 
 @dataclass(frozen=True)

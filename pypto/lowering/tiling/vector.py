@@ -44,9 +44,10 @@ class _Tiler:
     def __post_init__(self) -> None:
         self.bounds = {axis: int(max(1, min(e.upper_bound(), _UNBOUNDED))) for axis, e in self.graph.extents.items()}
         self.axes = self._choose_axes()
+        self.requested = self._requested_sizes()
 
     def build(self) -> Block:
-        graph, requested = self.graph, self._requested_sizes()
+        graph, requested = self.graph, self.requested
         start = requested or self._natural_sizes()
         attempts: list[tuple[Sizes, Collection[int], int]] = [(start, (), 2), (start, (), 1)]
         if graph.inner is not None and self._would_reread() and (whole := self._with_whole_inner(start)):
@@ -176,7 +177,8 @@ class _Tiler:
             axes = tuple(a for a in self.axes if sizes[a] > 1 or a in (self.axes[-1], self.graph.inner))
             VectorLoops(builder, self.graph, axes, sizes).emit()
             slots = depth if self._tiles(sizes) > self.cores or self._cuts_inner(sizes) else 1
-            needed = footprint(builder.block, self.target, slots).get("vec", 0)
+            # Sharing slots between loads and stores costs some overlap, which only a request is worth.
+            needed = footprint(builder.block, self.target, slots, share_slots=sizes == self.requested).get("vec", 0)
             if needed <= self.target.vec_bytes:
                 return sizes, builder.block
             builder.block.erase(safe_erase=False)
