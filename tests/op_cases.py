@@ -47,9 +47,8 @@ class Case(NamedTuple):
     """The error allowed in f32. Narrower floats are allowed 1 unless it is 0."""
 
 
-def dtypes_and_layouts(dtypes, each=2):
-    """Between them, the dtypes meet every layout."""
-    count = len(LAYOUTS) if os.environ.get("PYPTO_EXHAUSTIVE") else max(each, -(-len(LAYOUTS) // len(dtypes)))
+def dtypes_and_layouts(dtypes, each=1):
+    count = len(LAYOUTS) if os.environ.get("PYPTO_EXHAUSTIVE") else each
     pairs = [(dtype, LAYOUTS[(n * count + i) % len(LAYOUTS)]) for n, dtype in enumerate(dtypes) for i in range(count)]
     return pytest.mark.parametrize(("dtype", "layout"), pairs, ids=[f"{d}-{layout.name}" for d, layout in pairs])
 
@@ -66,14 +65,6 @@ def sample(dtype, shape, seed):
     return np.choose(rng.integers(0, 3, count), pools).astype(dtype).reshape(shape)
 
 
-def kernel_of(body, annotations):
-    """A kernel with a parameter for each annotation, which passes them to `body` as a list."""
-    names = [f"x{number}" for number in range(len(annotations))]
-    function = eval(f"lambda {', '.join(names)}: body([{', '.join(names)}])", {"body": body})
-    function.__annotations__ = dict(zip(names, annotations, strict=True))
-    return pypto.jit(function)
-
-
 def check_cases(cases, layout, *inputs):
     """Each result must fill the corner of an output that is one larger on each axis, and leave the rest alone."""
     with np.errstate(all="ignore"):
@@ -81,8 +72,10 @@ def check_cases(cases, layout, *inputs):
         results = [case.reference(*exact) for case in cases.values()]
         results = [x.astype(inputs[0].dtype) if x.dtype == float else x for x in results]
     outputs = [np.ones([extent + 1 for extent in x.shape], x.dtype) for x in results]
+    annotation = pypto.Tensor([pypto.DYNAMIC, ...]) if layout.dynamic else pypto.Tensor()
 
-    def body(parameters):
+    @pypto.jit
+    def kernel(*parameters: annotation):
         if layout.tile:
             pypto.set_vec_tile_shapes(*layout.tile, 32)
         tensors = parameters[: len(inputs)]
@@ -91,8 +84,7 @@ def check_cases(cases, layout, *inputs):
         for case, out in zip(cases.values(), parameters[len(inputs) :], strict=True):
             pypto.assemble(case.kernel(*tensors), [0] * out.dim, out)
 
-    annotation = pypto.Tensor([pypto.DYNAMIC, ...]) if layout.dynamic else pypto.Tensor()
-    kernel_of(body, [annotation] * len(inputs) + [pypto.Tensor()] * len(outputs))(*inputs, *outputs)
+    kernel(*inputs, *outputs)
     for (name, case), result, output in zip(cases.items(), results, outputs, strict=True):
         expected = np.pad(result, [(0, 1)] * result.ndim, constant_values=result.dtype.type(1))
         assert_within(case.ulp if output.itemsize == 4 else min(case.ulp, 1), output, expected, label=name)

@@ -6,16 +6,16 @@ import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, StringAttr, bf16, f16, f32, i1, i8, i16, i32
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.dialects.builtin import bf16, f16, f32, i1, i8, i16, i32
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import ARGUMENT_NAMES, NAME, location_of
+from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import size_of
 from pypto.dialects.pypto import Update
 from pypto.errors import CompileError
+from pypto.lowering.accesses import name_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.decompose.axes import band, corner, replaced, write_band
 from pypto.lowering.decompose.pattern import Decomposition, replace, stored
@@ -130,7 +130,7 @@ def _each_index(
     with builder.loop(0, builder.extents(listed)[0]) as position:
         index = builder.value(pypto.LoadOp(listed, [builder.index(position)]))
         extent = builder.index(builder.extents(indexed)[axis])
-        builder.emit(pypto.CheckRangeOp(index, builder.index(1), extent, _subject(indexed, axis)))
+        builder.emit(pypto.CheckRangeOp(index, builder.index(1), extent, _subject(builder, indexed, axis)))
         yield position, builder.indices.expr(index)
 
 
@@ -140,7 +140,7 @@ def _positions(
     """For each cell of a tensor with `extents`, the flat position in `indexed` that `op` pairs it with."""
     axis, strides = op.axis.value.data, _strides(builder, op, indexed)
     limit = builder.index(builder.extents(indexed)[axis])
-    checked = Term.of(builder, builder.value(pypto.CheckedOp(op.indices, limit, _subject(indexed, axis))))
+    checked = Term.of(builder, builder.value(pypto.CheckedOp(op.indices, limit, _subject(builder, indexed, axis))))
     positions = _times(checked.cast(i32), strides[axis])
     if len(positions.extents) != len(extents):
         upright = builder.reshape(positions.value, replaced([1] * len(extents), axis, extents[axis]))
@@ -151,7 +151,7 @@ def _positions(
 def _strides(builder: IRBuilder, op: Operation, indexed: SSAValue) -> list[Expr]:
     shape = builder.extents(indexed)
     if product(shape).lower_bound() > LONGEST:
-        message = f"{_name(indexed)} has {product(shape)} elements, but an index reaches at most {LONGEST}"
+        message = f"{_name(builder, indexed)} has {product(shape)} elements, but an index reaches at most {LONGEST}"
         raise CompileError(message + "; index a view of it", location_of(op))
     return [product(shape[axis + 1 :]) for axis in range(len(shape))]
 
@@ -168,18 +168,14 @@ def _advanced(positions: Term, strides: Sequence[Index]) -> Term:
     return positions
 
 
-def _subject(indexed: SSAValue, axis: int) -> str:
-    return f"axis {axis} of {_name(indexed)}"
+def _subject(builder: IRBuilder, indexed: SSAValue, axis: int) -> str:
+    return f"axis {axis} of {_name(builder, indexed)}"
 
 
-def _name(value: SSAValue) -> str:
-    """What the user calls a buffer, or the buffer that a tensor is read from."""
-    if isinstance(value, BlockArgument) and isinstance(function := value.block.parent_op(), func.FuncOp):
-        if isinstance(names := function.attributes.get(ARGUMENT_NAMES), ArrayAttr) and value.index < len(names):
-            return f"'{names.data[value.index].data}'"
-    elif isinstance(op := value.owner, Operation):
-        if isinstance(given := op.attributes.get(NAME), StringAttr):
-            return f"'{given.data}'"
-        if isinstance(op, pypto.ViewOp | pypto.AliasOp) and not value.name_hint:
-            return _name(op.operands[0])
-    return f"'{value.name_hint}'" if value.name_hint else "the indexed tensor"
+def _name(builder: IRBuilder, value: SSAValue) -> str:
+    if not pypto.is_tensor(value):
+        return f"'{name_of(value)}'"
+    if not isinstance(view := value.owner, pypto.ViewOp):
+        return f"'{value.name_hint}'" if value.name_hint else "the indexed tensor"
+    whole = builder.extents(value) == builder.extents(view.buffer)
+    return ("" if whole else "a view of ") + _name(builder, view.buffer)

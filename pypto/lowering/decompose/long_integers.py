@@ -31,9 +31,8 @@ def split(x: Term) -> Words:
         return Words(x.beside(x.constant, i32), x.beside(x.constant >> 32, i32))
     if not x.is_tensor:
         upper = builder.value(arith.ShRSIOp(x.value, builder.scalar(32, i64)))
-        return Words(
-            *(Term(builder, builder.value(arith.TruncIOp(v, i32)), i32, x.shaped_like) for v in (x.value, upper))
-        )
+        halves = (builder.value(arith.TruncIOp(value, i32)) for value in (x.value, upper))
+        return Words(*(Term(builder, half, i32, x.shaped_like) for half in halves))
     if isinstance(cast := x.value.owner, pypto.CastOp) and cast.operand_element == i32:
         low = Term.of(builder, cast.operands[0])
         return Words(low, low >> 31)

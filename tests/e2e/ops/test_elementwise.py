@@ -19,7 +19,7 @@ def merged(*tables):
     return {name: case for table in tables for name, case in table.items()}
 
 
-FUNCTION_ULP = 8
+FUNCTION_ULP = 6
 """The formulas' own errors, and those of the simulator's exp and log, which are NumPy's for f32."""
 
 COMPARISONS = merged(
@@ -75,22 +75,27 @@ def check(cases, dtype, layout):
     check_cases(cases, layout, sample(dtype, layout.shape, 1), sample(dtype, layout.shape, 2))
 
 
-@dtypes_and_layouts(FLOATS)
+@dtypes_and_layouts(FLOATS, each=2)
 def test_floats(dtype, layout):
-    check(COMPARISONS | ARITHMETIC | FLOAT_ONLY, dtype, layout)
+    check(COMPARISONS | ARITHMETIC, dtype, layout)
 
 
-@dtypes_and_layouts(INTEGERS, each=1)
+@dtypes_and_layouts(FLOATS)
+def test_functions(dtype, layout):
+    check(FLOAT_ONLY, dtype, layout)
+
+
+@dtypes_and_layouts(INTEGERS)
 def test_integers(dtype, layout):
     check(COMPARISONS | ARITHMETIC | LOGIC | INTEGER_ONLY, dtype, layout)
 
 
-@dtypes_and_layouts([np.dtype(bool)])
+@dtypes_and_layouts([np.dtype(bool)], each=6)
 def test_booleans(dtype, layout):
     check(COMPARISONS | LOGIC, dtype, layout)
 
 
-@dtypes_and_layouts(DTYPES, each=1)
+@dtypes_and_layouts(DTYPES)
 def test_casts_to_every_type(dtype, layout):
     def plain(target):
         # NumPy leaves a float that is out of an integer's range undefined.

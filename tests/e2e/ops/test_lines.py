@@ -48,7 +48,7 @@ def best(k, largest):
     }
 
 
-@dtypes_and_layouts(FLOATS + INTEGERS, each=1)
+@dtypes_and_layouts(FLOATS + INTEGERS)
 def test_reductions_and_scans(dtype, layout):
     cases = {}
     for axis in ends(layout):
@@ -69,7 +69,7 @@ def test_reductions_and_scans(dtype, layout):
     check_cases(cases, layout, a, b)
 
 
-@dtypes_and_layouts(FLOATS)
+@dtypes_and_layouts(FLOATS, each=2)
 def test_softmax(dtype, layout):
     def softmax(axis):
         return Case(lambda x: pypto.softmax(x, axis), lambda x: np.exp(x) / np.exp(x).sum(axis, keepdims=True), 8)
@@ -78,7 +78,7 @@ def test_softmax(dtype, layout):
     check_cases({axis: softmax(axis) for axis in range(len(layout.shape))}, layout, x.astype(dtype))
 
 
-@dtypes_and_layouts(FLOATS + INTEGERS, each=1)
+@dtypes_and_layouts(FLOATS + INTEGERS)
 def test_sorts(dtype, layout):
     cases = best(min(5, layout.shape[-1]), True) | {"argsort": Case(pypto.argsort, ascending)}
     check_cases(cases, layout, sample(dtype, layout.shape, 1))

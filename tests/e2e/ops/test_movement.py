@@ -17,7 +17,7 @@ def spread_first(axis):
     return Case(kernel, lambda a, b: np.where(a == b, a, a.take([0], axis)))
 
 
-@dtypes_and_layouts(DTYPES, each=1)
+@dtypes_and_layouts(DTYPES)
 def test_layout(dtype, layout):
     rank = len(layout.shape)
     cases = {
@@ -69,7 +69,7 @@ def indexing(axis, updates):
     return {f"{name} on axis {axis}": case for name, case in cases.items()}
 
 
-@dtypes_and_layouts(DTYPES, each=1)
+@dtypes_and_layouts(DTYPES)
 def test_indexing(dtype, layout):
     rng, valid = np.random.default_rng(0), layout.valid or layout.shape
     # Sums and products of these are exact, even in bf16.

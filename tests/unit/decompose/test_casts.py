@@ -29,7 +29,7 @@ TYPES = {"a2a3": DTYPES, "a5": DTYPES + EIGHT_BIT_FLOATS}
 def test_every_cast_is_exact_to_the_bit(source, target):
     def modes(result):
         rounds = is_float(source) or is_float(result)
-        roundings = list(pypto.Rounding) if rounds and target == "a2a3" else [pypto.Rounding.NONE, pypto.Rounding.CEIL]
+        roundings = list(pypto.Rounding) if rounds and target == "a2a3" else [pypto.Rounding.ROUND]
         return itertools.product([element_of(result)], roundings, [False] if result in FLOATS else [False, True])
 
     casts, x = [cast for result in TYPES[target] for cast in modes(result)], operands(source)

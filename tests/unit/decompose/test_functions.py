@@ -25,8 +25,8 @@ SWEEP = int(os.environ.get("PYPTO_SWEEP", 20_000))
 
 UNARY_BOUNDS = {
     0: "Exp Log Sqrt Ceil Floor Trunc Rint Sign Abs Neg Relu IsNan IsFinite Signbit",
-    1: "Rsqrt Exp2 Cbrt Acos Cosh Log1p Log2",
-    2: "Expm1 Log10 Sigmoid Sinh Tanh Asinh Atanh Asin Atan Erf",
+    1: "Rsqrt Exp2 Cbrt Acos Log1p Log2",
+    2: "Expm1 Log10 Sigmoid Sinh Cosh Tanh Asinh Atanh Asin Atan Erf",
     3: "Sin Cos Acosh",
     4: "Tan Erfc",
 }

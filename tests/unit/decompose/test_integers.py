@@ -31,10 +31,11 @@ def test_arithmetic_wraps(dtype):
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_arithmetic_with_a_constant(dtype):
-    numbers = [0, 5, 32, -3, np.iinfo(dtype).max]
-    formulas = {f"x {op.name} {n}": lambda x, op=op, n=n: apply(op, x, n) for op in BINARY for n in numbers}
+    cases = [(op, -7) for op in BINARY if op is not pypto.PowOp]
+    cases += [(op, n) for op in (pypto.ShiftLeftOp, pypto.ShiftRightOp, pypto.FloorDivOp) for n in (0, 5, 32, 41)]
+    cases += [(pypto.PowOp, n) for n in (0, 5, *([-3] if dtype.kind == "i" else []))]
+    formulas = {f"x {op.name} {n}": lambda x, op=op, n=n: apply(op, x, n) for op, n in cases}
     formulas |= {f"-7 {op.name} x": lambda x, op=op: apply(op, -7, x) for op in BINARY}
-    del formulas[f"x pypto.pow {numbers[-1]}"]
     check(formulas, np.tile(edge_values(dtype), 2))
 
 

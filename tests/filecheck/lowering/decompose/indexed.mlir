@@ -22,13 +22,13 @@ func.func @gather(%a: memref<4x50xf32>, %b: memref<4x3xi64>) attributes {pypto.a
 // CHECK:      scf.for
 // CHECK-NEXT:   %[[INDEX:.*]] = pypto.load
 // CHECK:        pypto.check_range %[[INDEX]] size %{{.*}} in %c100 of "axis 0 of 'table'"
-// CHECK:        %[[ROW:.*]] = pypto.slice %table[%[[INDEX]], {{.*}} -> tensor<1x64xf32>
+// CHECK:        %[[ROW:.*]] = pypto.slice %rows[%[[INDEX]], {{.*}} -> tensor<1x64xf32>
 // CHECK:        pypto.assemble %[[ROW]]
-func.func @embedding(%a: memref<100x64xf32>, %b: memref<7xi32>) {
+func.func @embedding(%table: memref<100x64xf32>, %b: memref<7xi32>) {
   %c0 = arith.constant 0 : index
-  %table = pypto.view %a[%c0, %c0] : memref<100x64xf32> -> tensor<100x64xf32>
+  %rows = pypto.view %table[%c0, %c0] : memref<100x64xf32> -> tensor<100x64xf32>
   %indices = pypto.view %b[%c0] : memref<7xi32> -> tensor<7xi32>
-  %y = pypto.index_select %table[%indices] axis 0 : tensor<100x64xf32>, tensor<7xi32> -> tensor<7x64xf32>
+  %y = pypto.index_select %rows[%indices] axis 0 : tensor<100x64xf32>, tensor<7xi32> -> tensor<7x64xf32>
   func.return
 }
 
