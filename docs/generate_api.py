@@ -56,7 +56,8 @@ def page():
                 lines.append(f"| `{name}{signature}` | {inspect.getdoc(function).splitlines()[0]} |")
         lines.append("")
     refused = [dtype for dtype in pypto.DataType if dtype not in ELEMENTS and dtype != pypto.DT_BOTTOM]
-    lines += ["## Dtypes\n", f"Supported: {names(ELEMENTS)}.\n", f"Named, but refused in a kernel: {names(refused)}.\n"]
+    lines += ["## Dtypes\n", f"Supported: {names(ELEMENTS)}. No target computes with `DT_DOUBLE`.\n"]
+    lines += [f"Named, but refused in a kernel: {names(refused)}.\n"]
     lines += ["## Enums\n", "| Enum | Members |", "|---|---|"]
     for name, kind in sorted(vars(pypto).items()):
         if isinstance(kind, EnumType) and kind is not pypto.DataType:

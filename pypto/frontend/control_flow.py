@@ -73,6 +73,7 @@ class LoopBody(_Body):
         variable = self.index.atom
         assert isinstance(variable, Variable) and isinstance(variable.source, SSAValue)
         assert isinstance(variable.source.owner, Block)
+        variable.source.name_hint = "index"
         self.enter(variable.source.owner)
         trace.adopt(self.index)
         trace.flow.loops.append(self)

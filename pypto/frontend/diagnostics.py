@@ -81,6 +81,10 @@ class UnknownNameError(CompileError, AttributeError):
     """A function or method that the API does not have."""
 
 
+class MisuseError(CompileError, TypeError):
+    """A tensor or symbolic scalar was handed to Python code that cannot take one."""
+
+
 def unknown_name(owner: str, name: str, known: Iterable[str]) -> UnknownNameError:
     if name.startswith("shmem_") or name == "distributed":
         return UnknownNameError(f"{owner}.{name} is not supported: programs run on one device")

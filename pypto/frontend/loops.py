@@ -67,7 +67,8 @@ def loop_unroll(
 ) -> Iterator[tuple[SymbolicScalar, Any]]:
     """A run-time loop for each factor, largest first, giving an index and how far the body must go from it."""
     whole = _bounds(bounds, hints)
-    factors = sorted({1, *(to_int(factor, "an unroll factor") for factor in unroll_list or ())}, reverse=True)
+    given = unroll_list if isinstance(unroll_list, Iterable) else [unroll_list or 1]
+    factors = sorted({1, *(to_int(factor, "an unroll factor") for factor in given)}, reverse=True)
     if factors[-1] < 1:
         raise CompileError(f"unroll factors must be positive, not {factors[-1]}")
 

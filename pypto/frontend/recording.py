@@ -20,7 +20,7 @@ from pypto.frontend.capture.jumps import RESULT
 from pypto.frontend.capture.names import rebindings
 from pypto.frontend.capture.source import definition_of
 from pypto.frontend.control_flow import drop_empty_branches
-from pypto.frontend.diagnostics import Notice, located, user_location
+from pypto.frontend.diagnostics import MisuseError, Notice, located, user_location
 from pypto.frontend.dtypes import DT_BOTTOM, element_for
 from pypto.frontend.enums import DYNAMIC, StatusType
 from pypto.frontend.ops.views import overwrite
@@ -143,13 +143,16 @@ def _attempt(trace: Trace, function: Any, signature: Signature, call: Call, opti
 
 
 def _explained(trace: Trace, error: Exception) -> Exception:
-    """Python reports the read of a variable that a loop or branch left without a value as it does any unset name."""
+    """Python's own errors about our values, or about a name that a loop or branch left without one, in our terms."""
     if isinstance(error, NameError) and (quoted := re.search(r"'(\w+)'", str(error))):
         if learn := trace.flow.if_read.get(quoted[1]):
             learn()
         for slot, unknown in reversed(trace.flow.unknown.items()):
             if slot.label == quoted[1]:
                 return CompileError(unknown.reason.replace(repr(RESULT), "the return value"))
+    if type(error) is TypeError and re.search(r"'(Tensor|SymbolicScalar|_LoopIndex)'|not Tensor", str(error)):
+        message = str(error).replace("_LoopIndex", "SymbolicScalar")
+        return MisuseError(f"{message}\nOnly the operators and functions of pypto work on its tensors and scalars.")
     return error
 
 

@@ -243,6 +243,7 @@ class Storage:
         trace, key = self.trace, (self, *offsets)
         if key not in trace.scope.loads:
             loaded = trace.builder.value(pypto.LoadOp(self.memory(), trace.builder.index_list(offsets)))
+            loaded.name_hint = f"{self.name}_item" if loaded.is_valid_name(self.name) else "item"
             trace.scope.loads[key] = trace.adopt(trace.builder.indices.expr(loaded))
         return trace.scope.loads[key]
 

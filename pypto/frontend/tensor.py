@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import inspect
 import itertools
@@ -10,7 +11,7 @@ from types import MethodType
 from typing import Any, NoReturn, ParamSpec, TypeVar
 
 from pypto.errors import CompileError
-from pypto.frontend.diagnostics import show, unknown_name
+from pypto.frontend.diagnostics import MisuseError, show, unknown_name
 from pypto.frontend.dtypes import DT_BOOL, DT_FP32, DataType
 from pypto.frontend.enums import CachePolicy, StatusType, TileOpFormat
 from pypto.frontend.scalar import SymbolicScalar, from_expr, to_expr
@@ -208,7 +209,13 @@ class Tensor:
         return True
 
     def __iter__(self) -> NoReturn:
-        raise _NotIterableError("a tensor cannot be iterated or unpacked; index it inside pypto.loop")
+        raise MisuseError("a tensor cannot be iterated or unpacked; index it inside pypto.loop")
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise MisuseError("a tensor has no values while its kernel compiles; write it to an argument to see them")
+
+    def __deepcopy__(self, memo: object) -> Tensor:
+        return copy.copy(self) if self.storage is None else OPERATIONS["clone"](self)
 
     def __repr__(self) -> str:
         partly = self.storage is not None and self.storage.valid != self.storage.shape
@@ -216,16 +223,16 @@ class Tensor:
         return f"Tensor({show(self.shape)}, {self.dtype}{f', {self.name!r}' if self.name else ''}{valid})"
 
 
-class _NotIterableError(CompileError, TypeError):
-    pass
+def described(value: object) -> str:
+    if isinstance(value, Tensor) or not hasattr(value, "shape"):
+        return repr(value)
+    return f"a {type(value).__module__}.{type(value).__name__}; pass arrays to the kernel as tensor arguments"
 
 
 def operand(tensor: object, what: str = "the operand") -> Storage:
     """The storage of a tensor that an operation is about to use."""
     if not isinstance(tensor, Tensor):
-        shown = type(tensor).__name__ if hasattr(tensor, "shape") else repr(tensor)
-        advice = "; pass arrays to the kernel as tensor arguments" if hasattr(tensor, "shape") else ""
-        raise CompileError(f"{what} must be a pypto tensor, not {shown}{advice}")
+        raise CompileError(f"{what} must be a pypto tensor, not {described(tensor)}")
     if tensor.storage is None:
         if tensor.declared_in is None:
             raise CompileError(f"{what}, {tensor}, was made outside the kernel; pass it as an argument")

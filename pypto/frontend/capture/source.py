@@ -7,6 +7,7 @@ import ast
 import dis
 import functools
 import linecache
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from types import CodeType
@@ -62,12 +63,15 @@ def compile_like(code: CodeType, definition: Definition, free_names: Sequence[st
     else:
         # Under its own name, a recursive call would find the function in the wrapper instead of where it was.
         statement = ast.FunctionDef(**{**vars(definition), "name": _NAME})
-    wrapper: Any = ast.parse(f"def wrapper({', '.join([*code.co_freevars, *free_names])}): pass")
-    wrapper.body[0].body = [statement]
+    # The class is there to mangle private names as the original's did.
+    classes = re.findall(r"(\w+)\.(?!<locals>)", code.co_qualname) or ["_"]
+    wrapper: Any = ast.parse(f"class {classes[-1]}:\n def wrapper({', '.join([*code.co_freevars, *free_names])}): pass")
+    wrapper.body[0].body[0].body = [statement]
     flags = code.co_flags & __future__.annotations.compiler_flag
     with warnings.catch_warnings(action="ignore"):
-        module = compile(wrapper, code.co_filename, "exec", flags, dont_inherit=True)
-    compiled = list(_inner_code(next(_inner_code(module))))[-1]
+        compiled = compile(wrapper, code.co_filename, "exec", flags, dont_inherit=True)
+    for _level in ("class", "wrapper", "definition"):
+        *_, compiled = _inner_code(compiled)
     return compiled.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
@@ -76,23 +80,27 @@ def _inner_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def _matches(code: CodeType, definition: Definition) -> bool:
+    # pytest compiles the functions that assert from a tree of its own.
+    if _is_from_pytest(code):
+        return isinstance(definition, ast.FunctionDef)
     try:
-        expected, found = _essence(code), _essence(compile_like(code, definition))
+        return _essence(code) == _essence(compile_like(code, definition))
     except SyntaxError:
         return False
-    # pytest adds names and constants to a function that asserts.
-    return found == expected or "@pytest_ar" in expected
 
 
-def _essence(code: CodeType) -> set[str]:
-    """What an edit would change, and the way that a notebook or module compiles a function would not."""
-    found = {*code.co_names, *code.co_varnames, *code.co_freevars}
+def _is_from_pytest(code: CodeType) -> bool:
+    return "@pytest_ar" in code.co_names or any(map(_is_from_pytest, _inner_code(code)))
+
+
+def _essence(code: CodeType) -> list[object]:
+    """The instructions, without what depends on how the surrounding module or notebook cell was compiled."""
+    found: list[object] = [*code.co_varnames]
     for instruction in dis.get_instructions(code):
-        if instruction.opname in ("BINARY_OP", "COMPARE_OP"):
-            found.add(instruction.argrepr)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            found |= _essence(constant)
-        elif isinstance(constant, int | float):
-            found.add(repr(constant))
+        name, value = instruction.opname.replace("METHOD", "ATTR"), instruction.argval
+        if isinstance(value, CodeType):
+            found.append(_essence(value))
+        elif name not in ("PUSH_NULL", "EXTENDED_ARG", "NOP") and not (isinstance(value, str) and "<locals>" in value):
+            has_meaning = instruction.opcode not in dis.hasjrel and name != "COPY_FREE_VARS"
+            found.append((name, type(value), value) if has_meaning else name)
     return found

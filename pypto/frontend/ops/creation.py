@@ -66,6 +66,8 @@ def positions(shape: Extents, axis: int, valid: Extents | None = None) -> Tensor
 @operation
 def arange(*bounds: Any, start: Any = 0, end: Any = None, step: Any = 1) -> Tensor:
     """Evenly spaced values, with the bounds of a `range`. INT32, or FP32 if any argument is a float."""
+    if not bounds and end is None:
+        raise CompileError("arange needs at least an end")
     given = dict(zip(["end"] if len(bounds) == 1 and end is None else ["start", "end", "step"], bounds, strict=False))
     first, last, stride = (number(value) for value in ({"start": start, "end": end, "step": step} | given).values())
     if isinstance(stride, Expr) or stride == 0 or len(bounds) > 3:

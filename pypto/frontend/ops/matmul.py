@@ -48,7 +48,7 @@ def _product(a: Storage, b: Storage, dtype: DataType) -> Tensor:
             "The shapes are shown after `a_trans` and `b_trans`, which swap an operand's last two axes."
         )
 
-    agreed(a.shape[-1], b.shape[-2], complaint)
+    agreed(a.shape[-1], b.shape[-2], complaint, (a.valid[-1], b.valid[-2]))
     batch, live = common_box("the batch axes of matmul", [(x.shape[:-2], x.valid[:-2]) for x in (a, b)])
     k = minimum(a.valid[-1], b.valid[-2])
     lhs = spread(a, [*batch, *a.shape[-2:]], [*live, a.valid[-2], k])
@@ -67,6 +67,14 @@ def _as_tf32(tensor: Tensor, mode: TransMode) -> Tensor:
     bits = reinterpret(tensor, DT_INT32)
     half = ((bits >> 13) & 1) + 0xFFF if mode == TransMode.CAST_RINT else 0x1000
     return where(isfinite(tensor), reinterpret((bits + half) & _TEN_BIT_MANTISSA, DT_FP32), tensor)
+
+
+def _extensions(given: object) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise CompileError(f"extend_params must be a dict, not {given!r}")
+    if unknown := [key for key in given or {} if key not in _EXTENSIONS]:
+        raise CompileError(f"extend_params has no key {unknown[0]!r}; its keys are {', '.join(_EXTENSIONS)}")
+    return {key: value for key, value in (given or {}).items() if value is not None}
 
 
 def _scales(extensions: Mapping[str, Any]) -> list[Any]:
@@ -100,9 +108,7 @@ def matmul(
         raise CompileError(f"matmul needs at least two axes in each operand, but has {a} and {b}; use pypto.unsqueeze")
     if c_matrix_nz:
         raise CompileError("c_matrix_nz=True is not supported; results are always row-major")
-    extensions = {key: value for key, value in dict(extend_params or {}).items() if value is not None}
-    if unknown := [key for key in extensions if key not in _EXTENSIONS]:
-        raise CompileError(f"extend_params has no key {unknown[0]!r}; its keys are {', '.join(_EXTENSIONS)}")
+    extensions = _extensions(extend_params)
     if mode := choice(TransMode, extensions.get("trans_mode", 0)):
         input, mat2 = _as_tf32(input, mode), _as_tf32(mat2, mode)
     a, b = (operand(transpose(x, -1, -2) if swapped else x) for x, swapped in ((input, a_trans), (mat2, b_trans)))
@@ -180,9 +186,9 @@ def conv(
     batch, channels = input.shape[:2]
     patches = index_select(reshape(padded, [batch, channels, math.prod(sizes)]), 2, where_from)
     depth, filters = channels // groups * math.prod(taps), weight.shape[0]
-    extensions = dict(extend_params or {})
+    extensions = _extensions(extend_params)
     for key in ("bias_tensor", "scale_tensor"):
-        if extensions.get(key) is not None:
+        if key in extensions:
             extensions[key] = reshape(extensions[key], [groups, filters // groups, 1])
     kernels = reshape(weight, [1, groups, filters // groups, depth])
     columns = reshape(patches, [batch, groups, depth, math.prod(outputs)])

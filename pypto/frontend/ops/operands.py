@@ -15,9 +15,9 @@ from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import FLOATS, DataType, Element, element_for
 from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr, to_int
 from pypto.frontend.storage import Storage
-from pypto.frontend.tensor import Tensor, operand
+from pypto.frontend.tensor import Tensor, described
 from pypto.frontend.trace import Extents, builder, current
-from pypto.lowering.index_expr import ONE, Expr, Index, minimum
+from pypto.lowering.index_expr import ONE, Expr, Index, equal, minimum
 
 Operand = Tensor | float | SymbolicScalar | Element
 ChoiceT = TypeVar("ChoiceT", bound=IntEnum)
@@ -58,8 +58,9 @@ def number(value: Any) -> float | Expr:
         return expr if expr.constant is None else expr.constant
     if isinstance(value, numbers.Real) or (getattr(value, "shape", None) == () and hasattr(value, "__float__")):
         return float(value)
-    operand(value, "an operand that is not a number")
-    raise CompileError(f"expected a scalar here, not {value}")
+    raise CompileError(
+        f"expected a number{'' if isinstance(value, Tensor) else ' or a pypto tensor'}, not {described(value)}"
+    )
 
 
 def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSAValue:
@@ -84,14 +85,19 @@ def require_same_dtype(name: str, *tensors: Storage) -> None:
             )
 
 
-def agreed(a: Expr, b: Expr, complaint: Callable[[], str]) -> Expr:
-    """The size of two axes that must match. Where either is dynamic, the match is checked at run time."""
+def agreed(a: Expr, b: Expr, complaint: Callable[[], str], valid: tuple[Expr, Expr] | None = None) -> Expr:
+    """The size of two axes that must match. Where either is dynamic, the match is checked at run time.
+
+    There it is enough that their `valid` extents match, as those of a clipped window and an exact slice do.
+    """
     if a == b:
         return a
     if (a - b).constant is not None:
         raise CompileError(complaint())
+    differ = ONE if valid is None or valid == (a, b) else 1 - equal(*valid)
+    subject = f"an axis that must match another ({complaint().splitlines()[0]})"
     for size, extent in ((a, b), (b, a)):
-        current().check_range(0, size, extent, f"an axis that must match another: {complaint().splitlines()[0]}")
+        current().check_range(0, size * differ, extent, subject)
     return a if b.constant is None else b
 
 
@@ -107,10 +113,9 @@ def common_box(name: str, boxes: Sequence[tuple[Extents, Extents]]) -> tuple[Ext
     shape, valid = [], []
     for axis in range(-max(len(shape) for shape, _ in boxes), 0):
         pairs = [(sizes[axis], extents[axis]) for sizes, extents in boxes if len(sizes) >= -axis]
-        size = ONE
-        for other, _ in pairs:
-            if other != 1:
-                size = other if size == 1 else agreed(size, other, complaint)
+        (size, first), *others = [pair for pair in pairs if pair[0] != 1] or [(ONE, ONE)]
+        for other, extent in others:
+            size = agreed(size, other, complaint, (first, extent))
         shape.append(size)
         valid.append(_shortest(*(extent * size if own == 1 else extent for own, extent in pairs)))
     return tuple(shape), tuple(valid)

@@ -51,7 +51,7 @@ def _box_of_prefix(count: Expr, shape: Extents) -> list[Expr] | None:
 @functools.lru_cache(maxsize=1024)
 def reshaped_box(old: Extents, box: Extents, new: Extents) -> Extents | None:
     """The leading box of `new` that holds the same cells as a leading `box` of `old`, if there surely is one."""
-    if box == old:
+    if box == old or product(old) == 0:
         return new
     found: list[Expr] = []
     present = ONE
@@ -84,6 +84,8 @@ def _target_shape(source: Storage, shape: Any) -> Extents:
 def _rearranged(source: Storage, shape: Extents) -> Storage:
     valid = reshaped_box(source.shape, source.valid, shape) if product(shape) == product(source.shape) else None
     if valid is None:
+        if source.valid != source.existing():
+            source = Storage.of(source.read(), source.shape)
         part = Storage.of(source.spilled().alias(shape).read(), shape)
         part.ends_with_source = True
         return part

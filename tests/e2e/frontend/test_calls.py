@@ -199,6 +199,11 @@ def test_source_that_was_edited_after_import_is_not_used(tmp_path, monkeypatch):
     check_writes(lambda x, out: out.move(helper.shifted(x)), [X], X + 1)
 
 
+def test_lambdas_on_one_line_are_told_apart():
+    for function, expected in ((lambda a, b: a - b, -1), (lambda a, b: b - a, 1)):
+        assert observe(lambda x, function=function: function(1, 2), X) == expected
+
+
 def test_a_compiled_kernel_is_called_like_its_function():
     @pypto.jit
     def kernel(x: ROWS, out: ROWS, scale, shift=1.0):

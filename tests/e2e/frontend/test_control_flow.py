@@ -402,8 +402,10 @@ def test_every_kind_of_callable_is_captured():
         return wrapper
 
     class Base:
+        __unit = 1
+
         def pick(self, i):
-            return 1 if i > 0 else 0
+            return self.__unit if i > 0 else 0
 
     class Picker(Base):
         def pick(self, i):

@@ -215,6 +215,16 @@ def test_a_reshape_that_is_no_box_keeps_each_cell_in_its_place():
         return pypto.reshape(flat, [8, 12])[0:3, 0:5]
 
     check(there_and_back, [X], X[:3, :5])
+    with pytest.raises(pypto.UninitializedError):
+        check(lambda x: pypto.reshape(pypto.view(x, [8, 12], valid_shape=[8, 5]), [96]), [X], X.ravel())
+
+
+def test_a_slice_of_symbolic_size_goes_with_a_clipped_window():
+    def kernel(x, out):
+        for i in pypto.loop(0, 8, 3):
+            out[i:, :] = x[i : min(i + 3, 8)] + pypto.view(x, [3, 12], [i, 0])
+
+    check_writes(kernel, [X], 2 * X)
 
 
 def test_dynamic_parameters_are_flattened_and_written_through():
