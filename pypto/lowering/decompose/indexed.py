@@ -11,11 +11,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import location_of
+from pypto.dialects.annotations import NAME, location_of
 from pypto.dialects.elements import size_of
 from pypto.dialects.pypto import Update
 from pypto.errors import CompileError
-from pypto.lowering.accesses import name_of
+from pypto.lowering.accesses import name_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.decompose.axes import band, corner, replaced, write_band
 from pypto.lowering.decompose.pattern import Decomposition, replace, stored
@@ -173,9 +173,9 @@ def _subject(builder: IRBuilder, indexed: SSAValue, axis: int) -> str:
 
 
 def _name(builder: IRBuilder, value: SSAValue) -> str:
-    if not pypto.is_tensor(value):
-        return f"'{name_of(value)}'"
-    if not isinstance(view := value.owner, pypto.ViewOp):
-        return f"'{value.name_hint}'" if value.name_hint else "the indexed tensor"
-    whole = builder.extents(value) == builder.extents(view.buffer)
-    return ("" if whole else "a view of ") + _name(builder, view.buffer)
+    if isinstance(view := value.owner, pypto.ViewOp):
+        whole = builder.extents(value) == builder.extents(view.buffer)
+        return ("" if whole else "a view of ") + _name(builder, view.buffer)
+    root = root_of(value)
+    named = root.name_hint or not isinstance(root.owner, Operation) or NAME in root.owner.attributes
+    return f"'{name_of(root)}'" if named else "the indexed tensor"
