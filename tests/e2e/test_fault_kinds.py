@@ -285,7 +285,7 @@ class TestShapesAndLayouts:
     def test_reshape_whose_valid_cells_are_no_box_does_not_pass_padding_off_as_data(self):
         @pypto.jit
         def kernel(x: Tensor, out: Tensor):
-            out[:] = pypto.reshape(pypto.view(x, [4, 16], [0, 0], valid_shape=[4, 10]) * 2.0, [64])
+            out[:] = pypto.reshape(pypto.view(x, [4, 16], [0, 0], valid_shape=[4, 10]), [64])
 
         with pytest.raises(pypto.UninitializedError, match=place_of("reshape", kernel)):
             run(kernel, data(4, 16), blank(64))
