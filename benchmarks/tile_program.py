@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import statistics
 import time
 from collections.abc import Callable
 
@@ -78,11 +79,15 @@ def seconds(build: Callable[[Program, int], None], ops: int) -> float:
     return elapsed
 
 
+def median_of_small(build: Callable[[Program, int], None]) -> float:
+    return statistics.median(seconds(build, SMALL) for _ in range(REPEATS))
+
+
 def main() -> None:
     print(f"{'program':<18}{f'{SMALL} ops':>12}{f'{LARGE} ops':>12}{'ratio':>8}  target")
     for build in CASES:
-        runs = [(seconds(build, SMALL), seconds(build, LARGE)) for _ in range(REPEATS)]
-        small, large = map(min, zip(*runs, strict=True))
+        before, large, after = median_of_small(build), seconds(build, LARGE), median_of_small(build)
+        small = (before + after) / 2
         print(f"{build.__name__:<18}{small:>10.2f} s{large:>10.2f} s{large / small:>7.1f}x  at most {TARGET}x")
 
 

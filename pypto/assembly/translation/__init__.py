@@ -30,7 +30,9 @@ def translate(listing: Listing, target: Target | None = None) -> ModuleOp:
         emitter.move_to(statement.location)
         if isinstance(statement, Tile):
             storage.declare(statement)
-        elif isinstance(statement, Release):
+            continue
+        storage.check_capacity()
+        if isinstance(statement, Release):
             storage.release(statement.tile)
         elif statement.opcode.family in (Family.LOAD, Family.STORE, Family.COPY):
             _transfer(statement, storage, regions.get(statement))
@@ -40,10 +42,11 @@ def translate(listing: Listing, target: Target | None = None) -> ModuleOp:
             compute(statement, storage)
         elif statement.type in ("BARRIER", "STREAM_SYNC"):
             emitter.barrier()
+    storage.check_capacity()
     module = emitter.finish()
     for declaration, tile in storage.displaced.values():
-        buffer = tile.buffer_type.upper()
-        add_remark(declaration, f"{buffer} cannot serve every use of {tile}, so its data is kept in global memory")
+        home = tile.buffer_type.upper()
+        add_remark(declaration, f"{home} cannot serve every use of {tile}, so its data is kept in global memory")
     return module
 
 

@@ -111,14 +111,20 @@ class Emitter:
     def rows(self, tile: SSAValue, first: int, count: int, cols: int | None = None) -> SSAValue:
         """Some rows of a vec tile, with their first `cols` columns valid."""
         whole = pto.tile_type(tile)
-        type = whole.replace(rows=count, valid=(count, cols or whole.valid[1]))
-        if first == 0:
+        return self.part(tile, first, 0, whole.replace(rows=count, valid=(count, cols or whole.valid[1])))
+
+    def part(self, tile: SSAValue, row: int, col: int, type: pto.TileBufType) -> SSAValue:
+        """Whole rows of a vec tile, or a stretch of its only row."""
+        if row == col == 0:
             return self.reshape(tile, type)
-        part = pto.SubsetOp(tile, self.index(first), self.index(0), type.shape, type=type)
+        part = pto.SubsetOp(tile, self.index(row), self.index(col), type.shape, type=type)
         return self._append(self._vector, part).results[0]
 
     def run(self, instruction: pto.Instruction) -> None:
         self._append(self._cube if instruction.core() is pto.KernelKind.CUBE else self._vector, instruction)
+
+    def check_indices(self, indices: SSAValue, extent: int, subject: str) -> None:
+        self._append(self._vector, pypto.CheckIndicesOp(indices, self.index(extent), subject))
 
     def barrier(self) -> None:
         for core in (self._cube, self._vector):

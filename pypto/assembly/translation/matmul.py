@@ -47,6 +47,7 @@ class _Product:
         self._tiles = {_LEFT: lhs, _RIGHT: rhs, _ACC: dst}
         self._elements = {_LEFT: lhs.element, _RIGHT: lhs.element, _ACC: i32 if lhs.element == i8 else f32}
         self._extents = {"m": lhs.shape[-2], "k": lhs.shape[-1], "n": rhs.shape[-1]}
+        self._unit = cube_unit(_LEFT, lhs.element)
         self._places = {space: self._reach(space) for space in _AXES}
         self._sizes = self._block_sizes()
 
@@ -64,11 +65,12 @@ class _Product:
         return result
 
     def _type(self, space: pto.Space, element: Attribute, rows: int, cols: int) -> pto.TileBufType:
-        return cube_type(space, element, rows, cols, self._emitter.target.arch)
+        padded = round_up(rows, self._unit), round_up(cols, self._unit)
+        return cube_type(space, element, *padded, self._emitter.target.arch).replace(valid=(rows, cols))
 
     def _block_sizes(self) -> dict[str, int]:
         """An operand that is already in its buffer is taken whole. Other axes are halved until all else fits."""
-        unit = cube_unit(_LEFT, self._elements[_LEFT])
+        unit = self._unit
         staged = [space for space in _AXES if not _is_in(self._places[space], space)]
         loaded = [space for space in (_LEFT, _RIGHT) if isinstance(self._places[space], Region)]
         whole = {axis for space in _AXES if space not in staged for axis in _AXES[space]}

@@ -22,7 +22,7 @@ from pypto.lowering.tiling.tiles import round_up
 
 _VEC, _MAT, _LEFT, _RIGHT, _ACC = pto.Space.VEC, pto.Space.MAT, pto.Space.LEFT, pto.Space.RIGHT, pto.Space.ACC
 _ROW_WISE = (Family.COMPARE, Family.SELECT, Family.TRANSPOSE, Family.CONCAT, Family.TRIANGLE, Family.QUANTIZE)
-_MOST_TILES_LISTED = 12
+_MOST_TILES_LISTED = 32
 
 
 class Storage:
@@ -45,6 +45,7 @@ class Storage:
         self._places: dict[Tile, Place] = {}
         self._live: dict[pto.Space, dict[Tile, SSAValue]] = defaultdict(dict)
         self._taken: dict[pto.Space, int] = defaultdict(int)
+        self._first_overflow: Tile | None = None
         self.displaced: dict[pto.Space, tuple[Operation, Tile]] = {}
         """The first tile of each buffer whose data is in workspace, and its declaration."""
 
@@ -60,11 +61,16 @@ class Storage:
         assert isinstance(value.owner, pto.AllocTileOp)
         hold(value.owner, self._keys.get(tile))
         self._taken[tile.space] += footprint(type)
-        if self.free_bytes(tile.space) < 0:
-            raise self._overflow(tile)
+        if self._first_overflow is None and self.free_bytes(tile.space) < 0:
+            self._first_overflow = tile
         if not is_resident:
             self.displaced.setdefault(tile.space, (value.owner, tile))
             self._places[tile] = self.emitter.workspace(tile, tile.name, tile.element, tile.size)
+
+    def check_capacity(self) -> None:
+        """Called once a run of declarations has ended, so that the error counts them all."""
+        if self._first_overflow is not None:
+            raise self._overflow(self._first_overflow)
 
     def release(self, tile: Tile) -> None:
         value = self._live[tile.space].pop(tile)
@@ -91,13 +97,14 @@ class Storage:
             return matrix, True
         return row, False
 
-    def _overflow(self, newest: Tile) -> CapacityError:
-        space, buffer = newest.space, newest.buffer_type.upper()
+    def _overflow(self, culprit: Tile) -> CapacityError:
+        space, buffer = culprit.space, culprit.buffer_type.upper()
+        capacity = self.emitter.target.capacity(space.value)
         sizes = {tile: footprint(pto.tile_type(value)) for tile, value in self._live[space].items()}
         tiles = sorted(sizes, key=lambda tile: -sizes[tile])
         lines = [
             f"the live tiles need {self._taken[space]} bytes of {buffer} ({space.value} memory), "
-            f"which exceeds its capacity of {self.emitter.target.capacity(space.value)} bytes"
+            f"which exceeds its capacity of {capacity} bytes"
         ]
         for tile in tiles[:_MOST_TILES_LISTED]:
             padded = " with padding" * (sizes[tile] > tile.size_bytes)
@@ -107,8 +114,10 @@ class Storage:
         cures = ["release a tile first"] * (len(tiles) > 1)
         if shape := self._shape_within(tiles[0], sizes[tiles[0]] + self.free_bytes(space)):
             cures.append(f"give '{tiles[0].name}' the shape {shape}")
+        elif shape := self._shape_within(tiles[0], sizes[tiles[0]] * capacity // self._taken[space]):
+            cures.append(f"give '{tiles[0].name}' the shape {shape} and shrink the others in proportion")
         lines.append(f"To fit, {' or '.join(cures) or 'choose a larger buffer'}.")
-        return CapacityError("\n".join(lines), newest.location)
+        return CapacityError("\n".join(lines), culprit.location)
 
     def _shape_within(self, tile: Tile, size: int) -> tuple[int, ...] | None:
         """The tile's shape, cut from its first axis on until it fits even with padding."""
@@ -165,5 +174,6 @@ def _can_serve(tile: Tile, op: Op, role: str) -> bool:
     reads = role != "dst" or op.get("accumulate") or (instruction and (instruction.READS_DST or instruction.PARTIAL))
     is_product = family is Family.MATMUL and all(len(other.shape) == 2 for other in op.tiles.values())
     if tile.space is _ACC:
-        return role != "dst" or is_product
+        is_padded_alike = is_product and cube_unit(_LEFT, op["src1"].element) == cube_unit(_ACC, tile.element)
+        return role != "dst" or is_padded_alike
     return not reads or (is_product and role == ("src1" if tile.space is _LEFT else "src2"))

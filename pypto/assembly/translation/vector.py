@@ -26,6 +26,8 @@ from pypto.dialects import pto
 from pypto.dialects.elements import is_float, ui8, ui32
 
 _INDICES = (i32, ui32)
+_ROWS_PER_BLOCK = 16
+"""The results of this many rows fill whole blocks, in any dtype that reductions take."""
 
 
 def compute(op: Op, storage: Storage) -> None:
@@ -163,27 +165,31 @@ def _reduce(op: Op, operands: Operands) -> None:
     else:
         require_same_dtype(op, "dst", "src")
 
-    def run(source: SSAValue, dst: SSAValue) -> None:
-        has_scratch = inner == 1 or instruction.GIVES_INDEX
-        emitter.run(instruction(source, _reduction_scratch(operands, source) if has_scratch else None, dst))
-
     if inner == 1:
-        source = operands.read("src", (outer, length))
-        with operands.result((1, outer)) as dst:
-            run(source, operands.as_column(dst))
+        _reduce_rows(operands, instruction, operands.read("src", (outer, length)))
         return
     source = operands.read("src", (outer * length, inner))
     with operands.result((outer, inner)) as dst:
         for plane in range(outer):
-            run(emitter.rows(source, plane * length, length), emitter.rows(dst, plane, 1))
+            part = emitter.rows(source, plane * length, length)
+            tmp = operands.scratch(instruction.scratch_type(pto.tile_type(part))) if instruction.GIVES_INDEX else None
+            emitter.run(instruction(part, tmp, emitter.rows(dst, plane, 1)))
 
 
-def _reduction_scratch(operands: Operands, source: SSAValue) -> SSAValue:
-    """Like the source if there is room for that, or else one repeat for each row."""
-    type = pto.TRowSumOp.scratch_type(pto.tile_type(source))
-    if 2 * type.size_bytes > operands.storage.free_bytes(pto.Space.VEC):
-        type = vec_type(type.element_type, type.rows, min(type.cols, pto.REPEAT_BYTES // type.element_bytes))
-    return operands.scratch(type)
+def _reduce_rows(operands: Operands, instruction: Instruction, source: SSAValue) -> None:
+    """Scratch is like the source if there is room. Otherwise it has one repeat a row, for some rows at a time."""
+    emitter, rows = operands.emitter, valid_shape(source)[0]
+    room, tmp = operands.storage.free_bytes(pto.Space.VEC) // 2, instruction.scratch_type(pto.tile_type(source))
+    if tmp.size_bytes > room:
+        cols = min(tmp.cols, pto.REPEAT_BYTES // tmp.element_bytes)
+        step = max(room // (cols * tmp.element_bytes) // _ROWS_PER_BLOCK, 1) * _ROWS_PER_BLOCK
+        tmp = vec_type(tmp.element_type, min(step, rows), cols)
+    scratch = operands.scratch(tmp)
+    with operands.result((1, rows)) as dst:
+        for first in range(0, rows, tmp.rows):
+            count = min(tmp.rows, rows - first)
+            results = emitter.part(dst, 0, first, vec_type(pto.element_type(dst), 1, count))
+            emitter.run(instruction(emitter.rows(source, first, count), scratch, operands.as_column(results)))
 
 
 def _transpose(op: Op, operands: Operands) -> None:
@@ -216,11 +222,13 @@ def _concat(op: Op, operands: Operands) -> None:
 def _indexed(op: Op, operands: Operands) -> None:
     """A gather or a scatter. Indices count the elements of a dense tile."""
     gathers = op.opcode.family is Family.GATHER
-    instruction, listed = operands.require_support("src"), "dst" if gathers else "src"
+    instruction, (listed, indexed) = operands.require_support("src"), ("dst", "src") if gathers else ("src", "dst")
     require_same_dtype(op, "dst", "src")
     require_dtype(op, "indices", _INDICES)
     require_shape(op, "indices", op[listed].shape)
     ins = [operands.read(role, (1, op[role].size)) for role in ("src", "indices")]
+    # The instruction itself would let an index reach the tile's padding.
+    operands.emitter.check_indices(ins[1], op[indexed].size, str(op[indexed]))
     ins += [operands.scratch(pto.tile_type(ins[1]))] if gathers else []
     with operands.result((1, op["dst"].size), updates=not gathers) as dst:
         operands.emitter.run(instruction(*ins, dst))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from program_api import add, apply, check, random, run
 
-from pypto import ComputeOp, DmaOp, Program
+from pypto import ComputeOp, DmaOp, OutOfBoundsError, Program
 
 SHAPES = pytest.mark.parametrize("shape", [(13,), (5, 1), (3, 16), (2, 3, 11)], ids=str)
 ARITHMETIC = {
@@ -97,9 +97,10 @@ def test_other_reductions(name, axis):
     check(partial(getattr(ComputeOp, name), axis=axis), expected.astype(np.int32 if "arg" in name else a.dtype), a)
 
 
-def test_a_sum_of_a_tile_that_nearly_fills_ub():
-    a = random(45_000)
-    check(ComputeOp.reduce_sum, a.sum(), a)
+@pytest.mark.parametrize("shape", [(45_000,), (256, 128), (701, 60), (5000, 2)], ids=str)
+def test_sums_of_a_tile_that_nearly_fills_ub(shape):
+    a = random(*shape)
+    check(partial(ComputeOp.reduce_sum, axis=-1), a.sum(-1), a)
 
 
 @SHAPES
@@ -137,6 +138,12 @@ def test_rearrangements(shape):
     order = np.random.default_rng(0).permutation(a.size).astype(np.int32).reshape(shape)
     check(ComputeOp.gather, a.ravel()[order], a, order)
     check(ComputeOp.scatter, a.ravel()[order.ravel().argsort()], a, order)
+
+
+@pytest.mark.parametrize("make,name", [(ComputeOp.gather, "Tile1"), (ComputeOp.scatter, "Tile0")])
+def test_an_index_just_past_the_end_is_reported(make, name):
+    with pytest.raises(OutOfBoundsError, match=f"index 3 is outside tile '{name}'"):
+        apply(make, random(3), random(3), np.int32([0, 3, 1]))
 
 
 def test_a_transpose_onto_its_own_source():

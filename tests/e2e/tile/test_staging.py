@@ -53,6 +53,12 @@ def test_products_accumulate(buffer, target):
     check(twice, 2 * product(a, b), a, b, buffers=[buffer], target=target)
 
 
+@pytest.mark.parametrize("buffer", ["ub", "l0c"])
+def test_a5_multiplies_8_bit_floats(buffer):
+    a, b = random(5, 40, dtype=ml_dtypes.float8_e4m3fn), random(40, 7, dtype=ml_dtypes.float8_e4m3fn)
+    check(ComputeOp.matmul, product(a, b), a, b, buffers=[buffer], target="a5")
+
+
 @pytest.mark.parametrize("left,right", [((3, 5, 7), (3, 7, 9)), ((3, 5, 7), (7, 9)), ((5, 7), (3, 7, 9))])
 def test_batched_products(left, right):
     a, b = random(*left), random(*right)

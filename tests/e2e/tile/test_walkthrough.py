@@ -132,8 +132,9 @@ def test_probing_finds_the_exact_capacity(target, buffer, space):
 
 def test_oversized_tiles_are_refused_when_compiling():
     program = vector_sum(SyncOp.barrier(), length=1 << 20)
-    with pytest.raises(pypto.CapacityError, match=r"(?s)4194304 bytes of UB.*188416.*'Tile0' the shape \(47104,\)"):
+    with pytest.raises(pypto.CapacityError, match=r"(?s)12582912 bytes of UB.*188416.*'Tile2'.*\(15696,\)"):
         program.compile_to_kernel()
+    assert vector_sum(length=15696).compile()
 
 
 def test_tiles_and_ops_describe_themselves():

@@ -13,7 +13,7 @@ from pypto import DmaOp, Program
 from pypto.assembly import is_assembly, parse_assembly, print_assembly, translate
 from pypto.assembly.opcodes import OPCODES
 from pypto.driver.diagnostics import verify
-from pypto.tools import opt
+from pypto.tools import cli, opt
 
 FIRST_FORMAT = Path(__file__).with_name("version_1.pto")
 DOUBLING = """\
@@ -136,3 +136,12 @@ def test_assembly_is_told_from_ir_by_its_content():
         assert is_assembly(text)
     for text in ("", "// .DEF_TILE A\nmodule {}", '#loc = loc("BARRIER":1:1)\nfunc.func @f()', "!T = f32\n", "%0 = x"):
         assert not is_assembly(text)
+
+
+def test_the_command_checks_assembly_as_written_and_runs_it_repaired(tmp_path, capsys):
+    (path := tmp_path / "double.pto").write_text(DOUBLING, encoding="utf-8")
+    assert cli.main(["check", str(path)]) == 1
+    assert "double.pto:4:1: race on bytes 0:64 of tile '输入'" in capsys.readouterr().err
+    np.save(tmp_path / "x.npy", x := random(16))
+    assert cli.main(["run", str(path), str(tmp_path / "x.npy"), "-o", str(tmp_path)]) == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "结果.npy"), 2 * x)
