@@ -99,9 +99,12 @@ class Core:
                     raise _race(other, earlier, footprint.extent, access, "reads")
         for footprint in writes:
             for other in footprint.neighbours:
-                for earlier in other.reads.values():
-                    if earlier[0] > clock[earlier[1]]:
-                        raise _race(other, earlier, footprint.extent, access, "writes")
+                if other.reads:
+                    for earlier in other.reads.values():
+                        if earlier[0] > clock[earlier[1]]:
+                            raise _race(other, earlier, footprint.extent, access, "writes")
+                    if footprint.contains(other):
+                        other.reads.clear()
                 if (earlier := other.write)[0] > clock[earlier[1]]:
                     raise _race(other, earlier, footprint.extent, access, "writes")
         if self._last_element_write > clock[SCALAR]:

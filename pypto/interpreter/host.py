@@ -140,13 +140,15 @@ def bind_arguments(function: func.FuncOp, arguments: Sequence[Any], origins: Ori
             f"{function.sym_name.data} takes {len(names)} arguments ({', '.join(names)}), but got {len(arguments)}"
         )
     values: list[Any] = []
+    buffers: dict[int, Buffer] = {}
     for parameter, name, argument in zip(function.args, names, arguments, strict=True):
         if not isinstance(parameter.type, MemRefType | pto.PtrType):
             values.append(_bind_scalar(parameter, name, argument))
             continue
         _check_array(parameter, name, argument)
-        twins = (value.allocation for value in values if isinstance(value, Buffer) and value.array is argument)
-        values.append(Buffer(next(twins, None) or Allocation(argument, f"argument '{name}'", origins), argument))
+        if id(argument) not in buffers:
+            buffers[id(argument)] = Buffer(Allocation(argument, f"argument '{name}'", origins), argument)
+        values.append(buffers[id(argument)])
     return values
 
 

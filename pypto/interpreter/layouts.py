@@ -51,12 +51,13 @@ class Layout(NamedTuple):
     @staticmethod
     def of(type: pto.TileBufType) -> Layout:
         dtype = numpy_dtype(type.element_type)
-        height, width = type.box or (1, 1)
+        # A tile of one row has boxes of one row.
+        height, width = map(math.gcd, type.box or (1, 1), type.shape)
         size, box_size = dtype.itemsize, height * width * dtype.itemsize
         if type.blayout == pto.Order.ROW_MAJOR:
-            between = box_size * math.ceil(type.cols / width), box_size
+            between = box_size * (type.cols // width), box_size
         else:
-            between = box_size, box_size * math.ceil(type.rows / height)
+            between = box_size, box_size * (type.rows // height)
         within = (size, height * size) if type.slayout == pto.Order.COL_MAJOR else (width * size, size)
         rows, cols = Axis(type.rows, height, between[0], within[0]), Axis(type.cols, width, between[1], within[1])
         return Layout(type.space.value, dtype, rows, cols)

@@ -21,6 +21,7 @@ SCALAR, VECTOR = 0, 1
 ISSUE = len(PIPES)
 """The lane of the scalar pipe's reads and waits. It issues every instruction, so these precede all that follow."""
 LANES = ISSUE + 1
+_OWN_LANES = range(ISSUE)
 _ALWAYS = sys.maxsize
 
 Clock = list[int]
@@ -83,8 +84,18 @@ class Ordering:
         return clock
 
     def acquire(self, pipe: int, released: Clock) -> None:
-        for clock in self.clocks if pipe == SCALAR else (self.clocks[pipe],):
-            clock[:] = [a if a > b else b for a, b in zip(clock, released)]  # noqa: B905 (hot)
+        clock = self.clocks[pipe]
+        if pipe == SCALAR:
+            # Every pipe knows all that the scalar pipe has waited for, so only what is news to that can be to them.
+            for lane, time in enumerate(released):
+                if time > clock[lane] or lane == SCALAR:
+                    for other in self.clocks:
+                        if time > other[lane]:
+                            other[lane] = time
+            return
+        for lane in _OWN_LANES if released[LANES:] == clock[LANES:] else range(len(clock)):
+            if released[lane] > clock[lane]:
+                clock[lane] = released[lane]
 
     def barrier(self, pipe: int) -> None:
         clock = self.clocks[pipe]
@@ -99,7 +110,7 @@ class Ordering:
     def has_heard(self, distance: int, time: int) -> bool:
         """Whether any pipe has waited for anything that another member of the group did after `time`."""
         first = distance * LANES % len(self.clocks[SCALAR])
-        return any(max(clock[first : first + LANES]) >= time for clock in self.clocks)
+        return any(clock[first + ISSUE] >= time for clock in self.clocks)
 
     def set_flag(self, flag: Flag, op: Operation) -> None:
         if flag in self._pending:

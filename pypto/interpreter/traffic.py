@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation
@@ -16,17 +17,18 @@ from xdsl.ir import Operation
 from pypto.errors import HazardError
 from pypto.interpreter.buffer import Allocation
 from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range, union_size
-from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, Clock, describe_race, missing_sync, tick
+from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, describe_race, missing_sync, tick
 
 if TYPE_CHECKING:
     from pypto.interpreter.core import Core
 
 READ, WRITE, ADD = "reads", "writes", "atomically adds to"
 _LINE_BYTES = 64
+_LONG_LOG = 2048
 
 _CONFLICTS = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
 
-_Access = tuple[Extent, str, "Core", int, int, Clock, Operation]
+_Access = tuple[Extent, str, "Core", int, int, tuple[int, ...], Operation]
 """The bytes, what is done to them, the core, its pipe, the tick, the pipe's clock at that tick, and the op."""
 
 
@@ -44,6 +46,7 @@ class Traffic:
         """Nothing can race on an allocation that is not among the `writable`."""
         self.bytes_moved = 0
         self._logs: dict[Allocation, list[_Access]] = {allocation: [] for allocation in writable}
+        self._kept: dict[Allocation, int] = {}
         self._touched: defaultdict[tuple[Allocation, bool], set[Extent]] = defaultdict(set)
         self._lines: dict[tuple[Allocation, int], tuple[Core, Operation]] = {}
 
@@ -53,7 +56,15 @@ class Traffic:
         self.bytes_moved += size
         self._touched[allocation, action is READ].add(extent)
         if (log := self._logs.get(allocation)) is not None:
-            log.append((extent, action, core, pipe, tick(), core.ordering.clocks[pipe].copy(), op))
+            log.append((extent, action, core, pipe, tick(), tuple(core.ordering.clocks[pipe]), op))
+            if len(log) % _LONG_LOG == 0 and len(log) > 4 * self._kept.get(allocation, 0):
+                self._shorten(allocation, log)
+
+    def _shorten(self, allocation: Allocation, log: list[_Access]) -> None:
+        """Check a log, and keep only the last of any accesses that are alike. It stands for those before it."""
+        _check(allocation, log)
+        log[:] = sorted({access[:4]: access for access in log}.values(), key=itemgetter(4))
+        self._kept[allocation] = len(log)
 
     def record_cached_store(self, allocation: Allocation, address: int, core: Core, op: Operation) -> None:
         """A scalar store goes through the core's cache, which writes back whole lines."""
@@ -71,13 +82,17 @@ class Traffic:
         """Check the accesses so far. All of them precede any that are recorded later."""
         for allocation, log in self._logs.items():
             self._logs[allocation] = []
-            for earlier, later in _suspects(log) if len(log) > 1 else ():
-                if not _precedes(earlier, later):
-                    raise _race(allocation, earlier, later)
+            _check(allocation, log)
 
     def distinct_bytes(self) -> int:
         """A byte counts once for being read and once for being written; repeats hit the cache."""
         return sum(map(union_size, self._touched.values()))
+
+
+def _check(allocation: Allocation, log: list[_Access]) -> None:
+    for earlier, later in _suspects(log) if len(log) > 1 else ():
+        if not _precedes(earlier, later):
+            raise _race(allocation, earlier, later) from None
 
 
 def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:

@@ -120,3 +120,11 @@ def test_overlapping_tiles_in_l1_overwrite_each_other():
     k.run()
     a[:16, 16:] = b
     assert_array_equal(result, a)
+
+
+def test_boxed_tiles_of_one_row_stay_within_their_bytes():
+    k, rows = Kernel(), numbers((2, 64))
+    tiles = [k.load(rows[n : n + 1], space="mat", at=256 * n) for n in range(2)]
+    results = [k.store(tile) for tile in tiles]
+    k.run()
+    assert_array_equal(np.vstack(results), rows)

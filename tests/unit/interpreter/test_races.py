@@ -264,6 +264,22 @@ def test_a_race_is_found_among_hundreds_of_overlapping_shapes(fault, memory):
     k.run()
 
 
+@faulty(HazardError, "first: pto.tstore", "<PIPE_MTE3>, <PIPE_MTE2>")
+def test_a_race_is_found_across_thousands_of_accesses(fault):
+    k, x = loaded()
+    work, other = k.argument(np.zeros((16, 16), "f")), k.tile(SHAPE)
+    stored, polled = k.window(work, SHAPE), k.window(work, SHAPE, offsets=(8, 0))
+    k.flag("MTE2", "MTE3")
+    k.op("tstore", [x], stored)
+    k.add(f"scf.for %n = {k.constant(0)} to {k.constant(5000)} step {k.constant(1)} {{")
+    k.op("tload", [polled], other)
+    k.add("pto.barrier <PIPE_MTE2>", "}")
+    if not fault:
+        k.flag("MTE3", "MTE2")
+    k.op("tload", [stored], other)
+    k.run()
+
+
 _WINDOWS = st.tuples(st.integers(0, 60), st.integers(1, 4), st.integers(1, 5), st.integers(0, 12), st.booleans())
 
 
