@@ -116,11 +116,15 @@ def disjoint(a: Window, b: Window) -> bool:
             for stop, own, axis in zip(first.stops, first.axes, second.axes, strict=True)
             if axis.offset != own.offset
         )
-    if b.start.surely_at_least(a.end) or a.start.surely_at_least(b.end):
-        return True
     gap = b.start - a.start
     periods = {axis.stride for axis in (*a.axes, *b.axes) if axis.size != 1} - {ZERO, ONE}
-    return any(_interleave(a, b, gap, period) or _interleave(b, a, -gap, period) for period in periods)
+    if any(_interleave(a, b, gap, period) or _interleave(b, a, -gap, period) for period in periods):
+        return True
+    # A proof that fails takes long, so the simpler one, without the sizes, goes first.
+    return any(
+        ahead.surely_at_least(1) and second.start.surely_at_least(first.end)
+        for ahead, first, second in ((gap, a, b), (-gap, b, a))
+    )
 
 
 def _reach(axes: Sequence[Axis]) -> Expr:
