@@ -249,6 +249,18 @@ class TestAllocation:
         assert compiled.profile(x, y, out).peak_bytes["vec"] <= 184 * 1024
         assert rows == 23 or compiled.remarks, "a tile shape that is not honoured gets a remark"
 
+    def test_tile_shape_left_over_from_before_a_matmul_is_not_the_request(self):
+        @pypto.jit
+        def kernel(a: Tensor, b: Tensor, out: Tensor):
+            pypto.set_vec_tile_shapes(64, 1024)
+            product = a @ b
+            pypto.set_vec_tile_shapes(4, 1024)
+            out[:] = pypto.exp(product)
+
+        compiled = pypto.compile(kernel, data(64, 16), data(16, 1024), blank(64, 1024))
+        assert not compiled.remarks
+        assert "rows=4, cols=1024" in compiled.ir()
+
 
 class TestShapesAndLayouts:
     @pytest.mark.parametrize("axis", [0, 1])

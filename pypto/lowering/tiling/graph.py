@@ -111,13 +111,12 @@ class StageGraph:
                 self._note_request(op, operands[0][1] if isinstance(op, pypto.ReduceOp) else placement)
                 yield placement, operands, None
             elif isinstance(op, pypto.ViewOp | LayoutOp) and (window := read_window(op.result, self._indices)):
-                self._note_request(op, placement)
                 yield placement, [], window
             else:
                 raise CompileError(f"{op.name} cannot be tiled with the rest of its stage", location_of(op))
 
     def _note_request(self, op: Operation, placement: Placement) -> None:
-        """Of the ops that span the most axes, the first in the program decides."""
+        """Of the ops that span the most axes, the first in the program decides. A read has no say in it."""
         if isinstance(sizes := op.attributes.get(pypto.VEC_TILE), DenseArrayBase) and not isinstance(op, LayoutOp):
             request = {
                 axis: int(size)
