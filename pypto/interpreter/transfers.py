@@ -154,37 +154,33 @@ class TransferFunctions(ChipFunctions):
         convert, itemsize = drain(op, source, dtype), dtype.itemsize
         action = ADD if op.atomic.data is pto.AtomicType.ADD else WRITE
 
-        def bind(args: Sequence[Any]) -> tuple[Strided, Demand, list[Tile]]:
-            tile = args[0].tile
+        def bind(args: Sequence[Any]) -> tuple[Strided, Demand]:
+            tile, *scales = (arg.tile for arg in args if isinstance(arg, TileHandle))
             tile.memory.thin_out()
-            scales = [corner(arg.tile, 1, tile.shape[1]) for arg in args[1:] if isinstance(arg, TileHandle)]
-            return (
-                _window_pattern(args[-1], tile, itemsize),
-                demand_of(op, args, chip.target, [tile, *scales], ()),
-                scales,
-            )
+            reads = [tile, *(corner(scale, 1, tile.shape[1]) for scale in scales)]
+            return _window_pattern(args[-1], tile, itemsize), demand_of(op, args, chip.target, reads, ())
+
+        def read_scale(scale: Any, cols: int) -> tuple[Any, PoisonIds | None]:
+            if isinstance(scale, TileHandle):
+                row = corner(scale.tile, 1, cols)
+                return row.values.read(), chip.core.memory.poison(row, scale, op)
+            return 0 if isinstance(scale, Poison) else scale, chip.origins.ids_of_scalar(scale)
 
         def run(*args: Any) -> None:
             core, tile, (allocation, offset, shape, strides) = chip.core, args[0].tile, args[-1]
             memory, scale = core.memory, args[1] if len(args) == 3 else None
             key = identity, tile, shape, strides, scale.tile if type(scale) is TileHandle else None
-            pattern, demand, scale_tiles = memory.cache.get(key) or memory.cache.setdefault(key, bind(args))
+            pattern, demand = memory.cache.get(key) or memory.cache.setdefault(key, bind(args))
             address = offset * itemsize
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "writes")
             allocation.check_writable()
             core.issue(demand, args[:-1])
             chip.launch.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
             poison = memory.poison(tile, args[0], op)
-            if scale_tiles:
-                poison, scale = (
-                    combine(poison, memory.poison(scale_tiles[0], args[1], op)),
-                    scale_tiles[0].values.read(),
-                )
-            elif isinstance(scale, Poison):
-                poison, scale = combine(poison, chip.origins.ids_of_scalar(scale)), 0
-            values = (convert(tile.values.read()) if scale is None else convert(tile.values.read(), scale)).reshape(
-                shape
-            )
+            if scale is not None:
+                scale, scale_poison = read_scale(scale, tile.shape[1])
+                poison = combine(poison, scale_poison)
+            values = convert(tile.values.read(), scale).reshape(shape)
             if poison is not None:
                 poison = np.broadcast_to(poison, tile.shape).reshape(shape)
             destination = pattern.view(allocation.bytes, address, dtype)

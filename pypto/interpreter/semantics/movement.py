@@ -26,7 +26,7 @@ from pypto.interpreter.semantics.effect import (
 from pypto.interpreter.tiles import Tile
 
 
-def _copy(values: Array) -> Array:
+def _copy(values: Array, scale: None = None) -> Array:
     return values
 
 
@@ -36,7 +36,7 @@ def drain(op: pto.Store | pto.OnChipMove, source: np.dtype[Any], target: np.dtyp
     if source == target and not rectifies and not op.is_quantised():
         return _copy
     if op.route[0] is not pto.Space.ACC and source.itemsize == target.itemsize:
-        return lambda values: values.view(target)
+        return lambda values, scale=None: values.view(target)
 
     def compute(values: Array, scale: Any = None) -> Array:
         if scale is not None:

@@ -258,7 +258,7 @@ def test_a_race_is_found_among_hundreds_of_overlapping_shapes(fault, memory):
         [k.window(work, (2, 8), (256, 1), (0, 196 if memory == "gm" else 0))],
         old if memory == "vec" else k.tile((2, 8)),
     )
-    k.flag("MTE2", "MTE3")
+    k.flag("MTE2", "MTE3", event=1)
     k.add("pto.barrier <PIPE_MTE3>")
     k.op("tstore", [k.tile((2, 256), valid=(2, 199), at=4096)], k.window(work, (2, 199), (256, 1)))
     k.run()
