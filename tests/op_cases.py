@@ -68,7 +68,8 @@ def sample(dtype, shape, seed):
 def check_cases(cases, layout, *inputs):
     """Each result must fill the corner of an output that is one larger on each axis, and leave the rest alone."""
     with np.errstate(all="ignore"):
-        exact = [x[layout.box].astype(float if is_float(x.dtype) else x.dtype) for x in inputs]
+        # The product quiets a signalling NaN, which the C library's hypot and pow treat as a case apart.
+        exact = [x[layout.box].astype(float) * 1 if is_float(x.dtype) else x[layout.box] for x in inputs]
         results = [case.reference(*exact) for case in cases.values()]
         results = [x.astype(inputs[0].dtype) if x.dtype == float else x for x in results]
     outputs = [np.ones([extent + 1 for extent in x.shape], x.dtype) for x in results]

@@ -215,8 +215,8 @@ class VectorOps:
         axes = self.layout(axis for operand in operands if isinstance(operand, Value) for axis in operand.axes)
         how = strategy(op, self.builder.arch)
         if how == Strategy.ON_WORDS:
-            sides = operands[:1] if isinstance(op, pypto.ShiftRightOp) else operands
-            tiles = [self.spread(side, element, axes).tile for side in sides]
+            data = operands[:1] if isinstance(op, pypto.ShiftRightOp) else operands
+            tiles = [self.spread(side, element, axes).tile for side in data]
             value = self.new(result, axes)
             words.elementwise(self.builder, op, tiles, value.tile)
             return value
