@@ -7,6 +7,7 @@ script that compares a kernel's output with the original expects.
 from __future__ import annotations
 
 import contextlib
+import functools
 import re
 import sys
 import weakref
@@ -14,14 +15,15 @@ from collections.abc import Callable, Iterator
 from enum import IntEnum
 from importlib.machinery import ModuleSpec
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from pypto.frontend.diagnostics import UnknownNameError
+from pypto.frontend.diagnostics import UnknownNameError, is_user_file
+from pypto.frontend.kernel import Kernel
 
-_NPU = re.compile(r"npu(?::(\d+))?")
+_DEVICE = re.compile(r"[nc]pu(:\d+)?")
 _IGNORED = ("set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all", "set_compile_mode")
 _on_npu: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -40,25 +42,72 @@ def _is_on_npu(value: Any) -> bool:
 
 
 def _as_device(value: Any) -> Any:
-    if isinstance(value, str) and (match := _NPU.fullmatch(value)):
-        return torch.device("cpu", int(match[1] or 0))
-    return torch.device("cpu") if isinstance(value, str) and value == "cpu" else value
+    if isinstance(value, str) and _DEVICE.fullmatch(value):
+        return torch.device("cpu:0" if value == "npu" else value.replace("npu", "cpu"))
+    return value
 
 
 def _plain(value: Any) -> Any:
     return torch.device(value.type) if isinstance(value, torch.device) else value
 
 
+class _Graph:
+    """`NPUGraph`: the calls made during a capture, which a replay repeats into the same tensors."""
+
+    capturing: ClassVar[_Graph | None] = None
+
+    def __init__(self) -> None:
+        self._calls: list[tuple[Callable[[], Any], Any]] = []
+
+    @staticmethod
+    def record(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        graph, _Graph.capturing = _Graph.capturing, None
+        try:
+            result = function(*args, **kwargs)
+        finally:
+            _Graph.capturing = graph
+        if graph is not None:
+            graph._calls.append((functools.partial(function, *args, **kwargs), result))
+        return result
+
+    @contextlib.contextmanager
+    def capture(self, *args: Any, **kwargs: Any) -> Iterator[None]:
+        _Graph.capturing = self
+        try:
+            yield
+        finally:
+            _Graph.capturing = None
+
+    def replay(self) -> None:
+        for call, result in self._calls:
+            for old, new in zip(_tensors(result), _tensors(call()), strict=True):
+                if old.data_ptr() != new.data_ptr():
+                    old.detach().copy_(new)
+
+    def reset(self) -> None:
+        self._calls.clear()
+
+
+class _Generator(torch.Generator):
+    def __new__(cls, device: Any = "cpu") -> Any:
+        return super().__new__(cls, _plain(_as_device(device)))
+
+
 class _NpuOnCpu(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name = dict(kwargs or {}), getattr(function, "__name__", "")
+        if torch.compiler.is_dynamo_compiling():
+            return function(*args, **(kwargs or {}))
+        return _Graph.record(self._call, function, args, dict(kwargs or {}))
+
+    def _call(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name = getattr(function, "__name__", "")
         if function is torch.device:
             if args and args[0] == "npu":
                 return torch.device("cpu", args[1] if len(args) > 1 else kwargs.get("index", 0))
-            return function(*map(_as_device, args), **kwargs)
+            return function(*(map(_as_device, args) if len(args) == 1 else args), **kwargs)
         if function == torch.Tensor.device.__get__ and _is_on_npu(args[0]):
             return torch.device("cpu", 0)
-        if name == "to":
+        if name in ("to", "_parse_to"):
             args = [_as_device(value) for value in args]
         if "device" in kwargs:
             kwargs["device"] = _as_device(kwargs["device"])
@@ -93,7 +142,8 @@ def _returning(value: Any) -> Callable[..., Any]:
 
 def _register_on_cpu(register: Callable[..., Any]) -> Callable[..., Any]:
     def impl(library: Any, op_name: Any, fn: Any, dispatch_key: str = "", **options: Any) -> Any:
-        key = "CPU" if dispatch_key in ("NPU", "PrivateUse1") else dispatch_key
+        is_users = hasattr(fn, "__code__") and is_user_file(fn.__code__.co_filename)
+        key = "CPU" if dispatch_key == "NPU" or (dispatch_key == "PrivateUse1" and is_users) else dispatch_key
         return register(library, op_name, fn, key, **options)
 
     return impl
@@ -110,10 +160,21 @@ def install() -> None:
         get_device_name=_returning("pypto-xdsl simulator"),
         current_stream=_returning(SimpleNamespace(synchronize=_returning(None), npu_stream=0)),
         device=_returning(contextlib.nullcontext()),
+        NPUGraph=_Graph,
+        graph=_Graph.capture,
         config=SimpleNamespace(allow_internal_format=False),
     )
     formats = IntEnum("formats", {"NCHW": 0, "ND": 2, "FRACTAL_NZ": 29})
-    _module("torch_npu", npu=npu, Format=formats, npu_format_cast=lambda tensor, *args, **kwargs: tensor.clone())
+    _module(
+        "torch_npu",
+        npu=npu,
+        Format=formats,
+        npu_format_cast=lambda tensor, *args, **kwargs: tensor.clone(),
+        get_npu_format=_returning(2),
+    )
+    torch.Generator = _Generator
+    run = Kernel.__call__
+    Kernel.__call__ = lambda self, *args, **kwargs: _Graph.record(run, self, *args, **kwargs)  # type: ignore[method-assign]
     torch.npu = sys.modules["torch.npu"] = npu
     torch.Tensor.npu = torch.nn.Module.npu = lambda self, *args, **kwargs: self.to("npu")
     torch.Tensor.is_npu = property(_is_on_npu)

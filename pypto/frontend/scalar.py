@@ -171,7 +171,7 @@ class SymbolicScalar:
             raise CompileError(
                 f"whether {self} holds is known only at run time, but Python needs to know now\n"
                 "Only `if`, `and`, `or`, `not`, `min` and `max` can take a symbolic value (`while` cannot), and "
-                "only in a function whose source is available: one in a file or a notebook cell."
+                "only in a function that the kernel calls directly and whose source is available."
             )
         return bool(self.concrete())
 

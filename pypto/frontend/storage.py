@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Callable, Sequence
 
@@ -13,18 +12,11 @@ from pypto.dialects import pypto
 from pypto.errors import CompileError, PyptoError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DTYPES, DataType, element_for
+from pypto.frontend.extents import room
 from pypto.frontend.trace import Extents, Scope, current
-from pypto.lowering.index_expr import Expr, Index, clamp, minimum
+from pypto.lowering.index_expr import Expr, Index, minimum
 
 _ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=]")
-
-
-@functools.lru_cache(maxsize=1024)
-def room(extent: Expr, offset: Expr, size: Expr) -> Expr:
-    """How much of a window of `size` at `offset` lies before the end of an axis."""
-    if offset == 0:
-        return extent if extent == size else minimum(extent, size)
-    return clamp(extent - offset, 0, size)
 
 
 class Storage:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from xdsl.ir import SSAValue
+
 from pypto.dialects import pypto
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DT_INT32, INTEGERS
 from pypto.frontend.enums import ScatterMode
+from pypto.frontend.extents import common
 from pypto.frontend.ops.casts import to
 from pypto.frontend.ops.elementwise import scaled
 from pypto.frontend.ops.layout import expand_clone
@@ -29,7 +32,7 @@ from pypto.frontend.scalar import from_expr
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand, operation
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import Expr, minimum, product
+from pypto.lowering.index_expr import Expr, product
 
 _UPDATES: dict[Any, pypto.Update] = {
     None: pypto.Update.REPLACE,
@@ -45,13 +48,21 @@ def _indices(name: str, index: Tensor) -> Storage:
     return require_dtype(name, operand(index, "the index"), INTEGERS, "an index of integers")
 
 
+def _read_by_name(source: Storage) -> SSAValue:
+    """The tensor's value, carrying the name that the message about a bad index should use."""
+    value = source.read()
+    if source.value is not None and value.is_valid_name(source.name):
+        source.value.name_hint = source.name
+    return value
+
+
 def _within(name: str, index: Storage, tensor: Storage, extents: Sequence[Expr], free_axis: int | None) -> list[Expr]:
     """The valid shape of `index`, limited to `extents` of a tensor that it must not outgrow."""
     axes = [axis for axis in range(index.rank) if axis != free_axis]
     if index.rank != tensor.rank or any(index.shape[axis].surely_at_least(tensor.shape[axis] + 1) for axis in axes):
         exception = "" if free_axis is None else f" except on axis {free_axis}"
         raise CompileError(f"the index of {name}, {index}, must have the rank of {tensor} and be no larger{exception}")
-    return [minimum(extent, extents[axis]) if axis in axes else extent for axis, extent in enumerate(index.valid)]
+    return [common(extent, extents[axis]) if axis in axes else extent for axis, extent in enumerate(index.valid)]
 
 
 @operation
@@ -60,7 +71,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
     source, indices = operand(input), _indices("gather", index)
     axis = axis_of(dim, source.rank)
     valid = _within("gather", indices, source, source.valid, axis)
-    return result(pypto.GatherOp(source.read(), indices.read(valid), axis), indices.shape)
+    return result(pypto.GatherOp(_read_by_name(source), indices.read(valid), axis), indices.shape)
 
 
 @operation
@@ -69,7 +80,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     source, indices, build = operand(input), _indices("index_select", index), builder()
     axis = axis_of(dim, source.rank)
     listed = build.reshape(indices.read(), [product(indices.valid)])
-    slices = build.value(pypto.IndexSelectOp(source.read(), listed, axis))
+    slices = build.value(pypto.IndexSelectOp(_read_by_name(source), listed, axis))
     valid = replaced(source.valid, axis, *indices.valid)
     return result(build.reshape(slices, valid), replaced(source.shape, axis, *indices.shape))
 
@@ -85,7 +96,7 @@ def scatter_(input: Tensor, dim: int, index: Tensor, src: Operand, *, reduce: An
     if isinstance(src, Tensor):
         source = operand(src)
         require_same_dtype("scatter", target, source)
-        valid = list(map(minimum, valid, _within("scatter", indices, source, source.valid, None)))
+        valid = list(map(common, valid, _within("scatter", indices, source, source.valid, None)))
         values = source.read(valid)
     else:
         values = build.value(pypto.FullOp(scalar_for(src, target.dtype), build.sizes(valid), target.element))
@@ -113,7 +124,7 @@ def _put_slices(name: str, target: Storage, axis: int, indices: Storage, source:
         raise CompileError(complaint())
     for own, size in zip(source.shape, expected, strict=True):
         agreed(own, size, complaint)
-    listed = list(map(minimum, indices.valid, source.valid[axis:stop]))
+    listed = list(map(common, indices.valid, source.valid[axis:stop]))
     before, after = source.valid[:axis], source.valid[stop:]
     values = build.reshape(source.read([*before, *listed, *after]), [*before, product(listed), *after])
     positions = build.reshape(indices.read(listed), [product(listed)])

@@ -9,6 +9,7 @@ from pypto.dialects import pypto
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DT_UINT8, DataType
+from pypto.frontend.extents import all_or_nothing, common
 from pypto.frontend.ops.casts import reinterpret
 from pypto.frontend.ops.creation import full, positions
 from pypto.frontend.ops.elementwise import where
@@ -19,7 +20,7 @@ from pypto.frontend.scalar import Integer, from_expr, to_expr, to_int
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, divide, maximum, minimum, total
+from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, divide, total
 
 
 @operation
@@ -62,12 +63,12 @@ def expand_clone(input: Tensor, shape: Sequence[Any], *, valid_shape: Sequence[A
         source = operand(window(source, source.shape, [ZERO] * source.rank, extents))
     limits = zip(source.shape, source.valid, sizes[added:], strict=True)
     valid = [*sizes[:added], *(extent * size if own == 1 else extent for own, extent, size in limits)]
-    return result(spread(source, sizes, list(map(minimum, valid, wanted or valid))), sizes)
+    return result(spread(source, sizes, list(map(common, valid, wanted or valid))), sizes)
 
 
 @operation
 def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """The tensors joined along `dim`."""
+    """The tensors joined along `dim`. Where one but the last is not fully valid along it, the gap is poison."""
     if not isinstance(tensors, Sequence) or not tensors:
         raise CompileError(f"concat takes a list of tensors, not {tensors!r}")
     parts = [operand(tensor, "each item to concat") for tensor in tensors]
@@ -84,17 +85,17 @@ def concat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         for a, b in zip(replaced(first.shape, axis), replaced(part.shape, axis), strict=True):
             agreed(a, b, complaint)
     shape = replaced(first.shape, axis, total(part.shape[axis] for part in parts))
-    common = [minimum(*(part.valid[other] for part in parts)) if other != axis else ZERO for other in range(first.rank)]
-    values = [part.read(replaced(common, axis, part.valid[axis])) for part in parts]
-    if all(part.valid[axis] == part.shape[axis] for part in parts[:-1]):
-        valid = builder().sizes(replaced(common, axis, total(part.valid[axis] for part in parts)))
+    across = [common(*(part.valid[other] for part in parts)) if other != axis else ZERO for other in range(first.rank)]
+    values = [part.read(replaced(across, axis, part.valid[axis])) for part in parts]
+    sizes, extents = [part.shape[axis] for part in parts], [part.valid[axis] for part in parts]
+    if extents[:-1] == sizes[:-1] or all_or_nothing(extents, sizes):
+        valid = builder().sizes(replaced(across, axis, total(extents)))
         return result(pypto.ConcatOp(values, valid, axis) if len(parts) > 1 else values[0], shape)
-    joined, start, end = Storage(shape, first.dtype), ZERO, ZERO
+    joined, start = Storage(shape, first.dtype), ZERO
     for part, value in zip(parts, values, strict=True):
         builder().assemble(value, joined.writable(), replaced([ZERO] * first.rank, axis, start))
-        end = maximum(end, minimum(part.valid[axis], 1) * start + part.valid[axis])
         start += part.shape[axis]
-    return result(joined.read(replaced(common, axis, minimum(end, start))), shape)
+    return result(joined.read(replaced(across, axis, start - sizes[-1] + extents[-1])), shape)
 
 
 def _padded(input: Tensor, before: Sequence[Expr], after: Sequence[Expr], mode: str, value: Operand) -> Tensor:

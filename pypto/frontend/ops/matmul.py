@@ -13,6 +13,7 @@ from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DT_FP32, DT_INT8, DT_INT32, DTYPES, FLOATS, INTEGERS, DataType, element_for
 from pypto.frontend.enums import CastMode, ReLuType, SaturationMode, TransMode
+from pypto.frontend.extents import common
 from pypto.frontend.ops.casts import cast, reinterpret, to
 from pypto.frontend.ops.creation import arange
 from pypto.frontend.ops.elementwise import isfinite, relu, where
@@ -34,7 +35,6 @@ from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation
 from pypto.frontend.trace import builder, current
-from pypto.lowering.index_expr import minimum
 
 _EXTENSIONS = ("bias_tensor", "relu_type", "scale", "scale_tensor", "trans_mode")
 _TEN_BIT_MANTISSA = -(1 << 13)
@@ -50,7 +50,7 @@ def _product(a: Storage, b: Storage, dtype: DataType) -> Tensor:
 
     agreed(a.shape[-1], b.shape[-2], complaint, (a.valid[-1], b.valid[-2]))
     batch, live = common_box("the batch axes of matmul", [(x.shape[:-2], x.valid[:-2]) for x in (a, b)])
-    k = minimum(a.valid[-1], b.valid[-2])
+    k = common(a.valid[-1], b.valid[-2])
     lhs = spread(a, [*batch, *a.shape[-2:]], [*live, a.valid[-2], k])
     rhs = spread(b, [*batch, *b.shape[-2:]], [*live, k, b.valid[-1]])
     op = builder().emit(pypto.MatmulOp(lhs, rhs, element_for(dtype)))

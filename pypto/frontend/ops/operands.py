@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import numbers
 from collections.abc import Callable, Sequence
 from enum import IntEnum
@@ -13,17 +12,16 @@ from xdsl.ir import Operation, SSAValue
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import FLOATS, DataType, Element, element_for
+from pypto.frontend.extents import common
 from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr, to_int
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, described
 from pypto.frontend.trace import Extents, builder, current
-from pypto.lowering.index_expr import ONE, Expr, Index, equal, minimum
+from pypto.lowering.index_expr import ONE, Expr, Index, equal
 
 Operand = Tensor | float | SymbolicScalar | Element
 ChoiceT = TypeVar("ChoiceT", bound=IntEnum)
 T = TypeVar("T")
-
-_shortest = functools.lru_cache(maxsize=1024)(minimum)
 
 
 def result(made: Operation | SSAValue, shape: Sequence[Index]) -> Tensor:
@@ -117,7 +115,7 @@ def common_box(name: str, boxes: Sequence[tuple[Extents, Extents]]) -> tuple[Ext
         for other, extent in others:
             size = agreed(size, other, complaint, (first, extent))
         shape.append(size)
-        valid.append(_shortest(*(extent * size if own == 1 else extent for own, extent in pairs)))
+        valid.append(common(*(extent * size if own == 1 else extent for own, extent in pairs)))
     return tuple(shape), tuple(valid)
 
 

@@ -9,6 +9,7 @@ from pypto.dialects import pypto
 from pypto.errors import CompileError
 from pypto.frontend.dtypes import DT_BOOL, DT_INT32, DT_INT64, FLOATS
 from pypto.frontend.enums import TopKAlgo
+from pypto.frontend.extents import shortest
 from pypto.frontend.ops.casts import floating, rounded_like, to, widened
 from pypto.frontend.ops.elementwise import sqrt
 from pypto.frontend.ops.layout import transpose
@@ -17,7 +18,7 @@ from pypto.frontend.ops.reshape import without_axes
 from pypto.frontend.scalar import Integer, from_expr, to_expr
 from pypto.frontend.tensor import Tensor, integers, operand, operation
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import ONE, Expr, clamp, maximum, product
+from pypto.lowering.index_expr import ONE, Expr, maximum, product
 
 Dims = int | Sequence[int] | None
 
@@ -153,7 +154,7 @@ def topk(
         return [transpose(part, axis, -1) for part in topk(transpose(input, axis, -1), k, -1, largest)]
     if count.surely_at_most(-1) or count.surely_at_least(source.shape[-1] + 1):
         raise CompileError(f"topk cannot take {count} of each line of {source}; k is from 0 to {source.shape[-1]}")
-    (size,) = builder().sizes([clamp(count, 0, source.valid[-1])])
+    (size,) = builder().sizes([shortest(count, source.valid[-1])])
     op = builder().emit(pypto.TopKOp(source.read(), size, smallest=not largest))
     return [result(value, [*source.shape[:-1], maximum(count, 0)]) for value in op.results]
 

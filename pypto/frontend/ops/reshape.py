@@ -8,23 +8,13 @@ from typing import Any
 
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
+from pypto.frontend.extents import quotient
 from pypto.frontend.ops.operands import axis_of, replaced, result
 from pypto.frontend.ops.views import valid_argument, window
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import Extents, builder
-from pypto.lowering.index_expr import ONE, ZERO, Application, Expr, Kind, divide, maximum, minimum, product
-
-
-def _quotient(count: Expr, divisor: Expr) -> Expr | None:
-    if (exact := count.exact_quotient(divisor)) is not None:
-        return exact
-    atom = count.atom
-    if isinstance(atom, Application) and atom.kind in (Kind.MIN, Kind.MAX):
-        parts = [_quotient(part, divisor) for part in atom.operands]
-        if all(part is not None for part in parts):
-            return (minimum if atom.kind == Kind.MIN else maximum)(*filter(None, parts))
-    return None
+from pypto.lowering.index_expr import ONE, ZERO, Expr, divide, product
 
 
 def _groups(old: Extents, new: Extents) -> Iterator[tuple[slice, slice]]:
@@ -42,7 +32,7 @@ def _box_of_prefix(count: Expr, shape: Extents) -> list[Expr] | None:
     if len(shape) == 1:
         return [count]
     inner = product(shape[1:])
-    if (rows := _quotient(count, inner)) is not None:
+    if (rows := quotient(count, inner)) is not None:
         return [rows, *shape[1:]]
     rest = _box_of_prefix(count, shape[1:]) if count.surely_at_most(inner) else None
     return rest and [ONE, *rest]

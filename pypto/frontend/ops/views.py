@@ -8,12 +8,13 @@ from typing import Any
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DT_BOOL, ELEMENTS, DataType
+from pypto.frontend.extents import common, is_within, room, shortest
 from pypto.frontend.ops.casts import cast, reinterpret
 from pypto.frontend.ops.operands import require_dtype, require_same_dtype, result
-from pypto.frontend.storage import Storage, room
+from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import Extents, current
-from pypto.lowering.index_expr import ZERO, Expr, clamp, maximum, minimum, product
+from pypto.lowering.index_expr import ZERO, Expr, maximum, product
 
 
 def valid_argument(valid_shape: Any, shape: Extents) -> Extents | None:
@@ -21,7 +22,7 @@ def valid_argument(valid_shape: Any, shape: Extents) -> Extents | None:
     if valid_shape is None or (isinstance(valid_shape, Sequence) and not valid_shape):
         return None
     extents = integers(valid_shape, "valid_shape", len(shape))
-    return tuple(clamp(extent, 0, size) for extent, size in zip(extents, shape, strict=True))
+    return tuple(shortest(extent, size) for extent, size in zip(extents, shape, strict=True))
 
 
 def window(
@@ -40,10 +41,10 @@ def window(
     if valid is None:
         valid = existing if source.valid == source.existing() else covered(source.valid)
     elif ends_with_source:
-        valid = tuple(map(minimum, valid, existing))
+        valid = tuple(map(common, valid, existing))
     else:
-        valid = tuple(map(minimum, valid, covered(source.shape)))
-        if not all(map(Expr.surely_at_most, valid, existing)):
+        valid = tuple(map(common, valid, covered(source.shape)))
+        if not all(map(is_within, valid, existing)):
             return window(source.spilled(), shape, offsets, valid)
     source.check_offsets([ZERO if axis in checked else offset for axis, offset in enumerate(offsets)], valid)
     if valid != existing:
@@ -139,25 +140,21 @@ def move(input: Tensor, other: Tensor) -> None:
 
 def overwrite(target: Storage, source: Storage) -> None:
     """Write all of `source` over `target`, whose shape may be another for the same number of cells."""
-    origin = [ZERO] * source.rank
-    pairs = list(zip(source.shape, target.shape, strict=False))
-    same_rank = source.rank == target.rank
-    if same_rank and all((own - other).constant in (0, None) for own, other in pairs):
-        for axis, (own, other) in enumerate(pairs):
-            if own.constant is None:
-                current().check_range(0, source.valid[axis], other, target.axis_name(axis))
-    elif (product(source.shape) - product(target.shape)).constant == 0 or (
-        not same_rank and any(size.constant is None for size in source.shape + target.shape)
-    ):
+    origin, same_rank = [ZERO] * source.rank, source.rank == target.rank
+    pairs = enumerate(zip(source.shape, target.shape, strict=False))
+    differing = [axis for axis, (own, other) in pairs if (own - other).constant not in (0, None)]
+    surplus = (product(source.shape) - product(target.shape)).constant
+    if same_rank and not differing:
+        for axis, size in enumerate(source.shape):
+            if size.constant is None:
+                current().check_range(0, source.valid[axis], target.shape[axis], target.axis_name(axis))
+    elif surplus == 0 or (surplus is None and not (same_rank and product(source.shape).constant)):
         if same_rank and [size for size in source.shape if size != 1] != [size for size in target.shape if size != 1]:
             current().warn(f"a {source} tensor is written to {target} in row-major order; say so with pypto.reshape")
         target.alias(source.shape).write(source, origin)
         target.set_valid(target.shape)
         return
-    elif not same_rank or any(
-        (valid - other).constant not in (0, None) and (valid == own or valid.surely_at_least(other + 1))
-        for valid, (own, other) in zip(source.valid, pairs, strict=True)
-    ):
+    elif not same_rank or not all(_may_fit(source, target, axis) for axis in differing):
         raise CompileError(
             f"cannot overwrite {target} with {source}: the shapes differ\n"
             "Write a part with a slice or pypto.assemble, or repeat the value with pypto.expand_clone."
@@ -165,3 +162,9 @@ def overwrite(target: Storage, source: Storage) -> None:
     target.write(source, origin)
     if not target.root.is_parameter:
         target.set_valid(tuple(map(room, target.shape, origin, source.valid)))
+
+
+def _may_fit(source: Storage, target: Storage, axis: int) -> bool:
+    """An axis that is only partly valid is judged by that part."""
+    valid = source.valid[axis]
+    return valid != source.shape[axis] and not valid.surely_at_least(target.shape[axis] + 1)

@@ -157,6 +157,13 @@ for x in moved:
     increment(x.to(x.device))
     torch_npu.npu.synchronize()
     assert x.is_npu and (x.cpu() == before + 1).all()
+graph, x = torch.npu.NPUGraph(), torch.rand(3, generator=torch.Generator("npu:0"), device="npu").bfloat16()
+with torch.npu.graph(graph):
+    y = torch.ops.scripted.double(x)
+    increment(y)
+x.fill_(4)
+graph.replay()
+assert y.tolist() == [9, 9, 9]
 print(sys.argv[1:], original.tolist(), torch.ops.scripted.double(moved[0]).tolist())
 """
 

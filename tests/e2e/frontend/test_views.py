@@ -301,6 +301,25 @@ def test_a_unit_axis_that_may_be_empty():
     check_writes(kernel, [CUBE, ints(3)], blank(4, 16))
 
 
+def test_flattened_windows_of_different_lengths_are_combined_and_split_again():
+    @pypto.jit
+    def kernel(x, rows, out):
+        a, b = (pypto.reshape(pypto.view(x, [8, 12], valid_shape=[rows[k], 12]), [24, 4]) for k in range(2))
+        out[:] = pypto.amax(pypto.reshape(a + b, [8, 12]), -1)
+
+    for rows in (ints(5, 3), ints(0, 8)):
+        check_writes(kernel, [X, rows], padded(2 * X[: rows.min()].max(-1), 8))
+
+
+def test_concat_keeps_each_part_at_its_nominal_place():
+    def joined(x, n):
+        return pypto.concat([pypto.view(x, [4, 12], valid_shape=[n[0], 12]), x[6:8]])
+
+    check(lambda x, n: (joined(x, n)[0:3], joined(x, n)[4:6]), [X, ints(3)], (X[:3], X[6:]))
+    with pytest.raises(pypto.UninitializedError):
+        check(joined, [X, ints(3)], X[:6])
+
+
 def test_whole_tensor_operations_on_dynamic_axes():
     def whole(x, y):
         return pypto.softmax(x + y, 0)[1:], pypto.mean(x, 0), pypto.reshape(x, [-1, 4]), pypto.concat([x, y])
