@@ -20,6 +20,9 @@ from pypto.errors import CapacityError
 from pypto.lowering.scheduling.lifetimes import Buffer, Span, tile_name
 from pypto.lowering.scheduling.packing import Request, height, loads, pack, units
 
+_SMALL_SHARE = 64
+"""A tile is small when the largest is this many times its size, as with one value for each row."""
+
 
 def units_needed(buffers: Sequence[Buffer], slots: Mapping[Span, int], limit: int, share_slots: bool) -> int:
     """What `buffers` pack into when the tiles handed over in each loop of `slots` get that many slots.
@@ -117,6 +120,14 @@ def place(buffers: Sequence[Buffer], capacity: int, reserved: int) -> dict[Buffe
 def _pack_by_pipes(requests: Sequence[Request[Buffer]], limit: int, reserved: int) -> dict[Buffer, int] | None:
     """Offsets that keep the tiles of a single pipe out of all bytes that change pipe, if there is room for that."""
     handed, own = ([r for r in requests if r.key.is_handed_over == kind] for kind in (True, False))
+    # Reusing a few bytes saves nothing, and may cost a barrier in every trip.
+    small = max(request.size for request in requests) // _SMALL_SHARE
+    own = [
+        r._replace(start=min(r.start, scope.start), end=max(r.end, scope.end))
+        if r.size <= small and (scope := r.key.home.scope).loop is not None
+        else r
+        for r in own
+    ]
     if not handed or not own or sum(max(load for _, load in loads(group)) for group in (handed, own)) > limit:
         return None
     offsets = pack(handed, limit, reserved)

@@ -3,6 +3,7 @@
 
 !t = !pto.tile_buf<vec, 8x64xf32>
 !ragged = !pto.tile_buf<vec, 8x64xf32, valid=8x?>
+!column = !pto.tile_buf<vec, 8x1xf32, blayout=col_major>
 !w = !pto.partition_tensor_view<8x64xf32>
 
 // CHECK-LABEL: @in_place_where_the_instruction_allows
@@ -128,6 +129,25 @@ func.func @a_carried_tile_that_is_updated_in_place_is_not(%s: f32, %n: index) {
     %new = pto.alloc_tile : !t
     pto.texp ins(%old : !t) outs(%new : !t)
     scf.yield %new : !t
+  }
+  return
+}
+
+// CHECK-LABEL: @small_tiles_do_not_share_within_a_loop
+// CHECK: %max = pto.alloc_tile addr = %at[[MAX:[0-9]+]] :
+// CHECK-NOT: addr = %at[[MAX]] :
+// CHECK: scf.for
+func.func @small_tiles_do_not_share_within_a_loop(%x: !w, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %in = pto.alloc_tile : !t
+    %tmp = pto.alloc_tile : !t
+    %max = pto.alloc_tile : !column
+    %sum = pto.alloc_tile : !column
+    pto.tload ins(%x : !w) outs(%in : !t)
+    pto.trowmax ins(%in, %tmp : !t, !t) outs(%max : !column)
+    pto.trowsum ins(%in, %tmp : !t, !t) outs(%sum : !column)
   }
   return
 }
