@@ -75,7 +75,7 @@ class Estimates:
             return self._bytes(op.source) / self._target.vec_to_gm_rate
         if isinstance(op, pypto.MatmulOp):
             products = self._cells(op.result) * self._bound(self._indices.extents(op.lhs)[-1])
-            loaded = self._bytes(op.lhs) + self._bytes(op.rhs)
+            loaded = sum(map(self._bytes, op.operands))
             return products / _PRODUCTS_PER_CYCLE + loaded / self._target.gm_to_mat_rate
         largest = max(filter(pypto.is_tensor, (*op.operands, *op.results)), key=self._bytes)
         scalar = (

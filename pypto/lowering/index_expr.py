@@ -25,12 +25,14 @@ class Kind(IntEnum):
 
 
 class Atom:
-    __slots__ = ("high", "low", "rank")
+    __slots__ = ("high", "low", "proven", "rank")
 
     low: float
     high: float
     rank: tuple[int, int, int]
     """Orders atoms so that each comes after all that its operands or bounds mention."""
+    proven: dict[object, float]
+    """The bounds found so far for expressions that have the same innermost variable. They die with it."""
 
 
 class Variable(Atom):
@@ -42,7 +44,7 @@ class Variable(Atom):
         self.source, self.lower, self.upper = source, lower, upper
         self.low = -math.inf if lower is None else lower.lower_bound()
         self.high = math.inf if upper is None else upper.upper_bound()
-        self.rank = (serial, 0, 0)
+        self.rank, self.proven = (serial, 0, 0), {}
 
     def __hash__(self) -> int:
         return self.rank[0]
@@ -56,7 +58,9 @@ class Application(Atom):
 
     def __init__(self, kind: Kind, operands: tuple[Expr, ...], low: float, high: float):
         self.kind, self.operands, self.low, self.high = kind, operands, low, high
-        ranks = [atom.rank for operand in operands for atom in operand.atoms()] or [(0, 0, 0)]
+        atoms = [atom for operand in operands for atom in operand.atoms()]
+        self.proven = max(atoms, key=_rank).proven if atoms else {}
+        ranks = [atom.rank for atom in atoms] or [(0, 0, 0)]
         self.rank = (max(r[0] for r in ranks), max(r[1] for r in ranks) + 1, hash((int(kind), operands)))
 
     def __hash__(self) -> int:
@@ -341,12 +345,23 @@ def _interval(expr: Expr) -> tuple[float, float]:
 
 
 def _lower_bound(expr: Expr, goal: float, steps: list[int]) -> float:
-    """Bound `expr` by putting its innermost atom's own bounds in its place. Stops early on reaching `goal`."""
+    """A bound on `expr`, which may stop improving once it reaches `goal`."""
     low, high = _interval(expr)
     steps[0] -= 1
     if low >= goal or low == high or steps[0] < 0 or (high < goal < math.inf):
         return low
     atom = max(expr.atoms(), key=_rank)
+    # Equal atoms may have different bounds, since a loop's index can know more about its own limit.
+    key = (expr, goal, *(other.low for other in expr.atoms()))
+    if (bound := atom.proven.get(key)) is None:
+        bound = _eliminate(atom, expr, low, goal, steps)
+        if steps[0] >= 0:
+            atom.proven[key] = bound
+    return bound
+
+
+def _eliminate(atom: Atom, expr: Expr, low: float, goal: float, steps: list[int]) -> float:
+    """Improve on the bound `low` by putting the innermost atom's own bounds in its place."""
     rest = Expr({m: factor for m, factor in expr.terms.items() if atom not in m})
     scale = Expr({_without(m, (atom,)) or (): factor for m, factor in expr.terms.items() if atom in m})
     least, most = _interval(scale)

@@ -147,10 +147,13 @@ class MultiplyOnlyTheSlice(RewritePattern):
         builder = IRBuilder(rewriter, self.indices, matmul)
         *batch_at, row, column = self.indices.exprs(op.offsets)
         *batch, rows, columns = self.indices.extents(op.result)
-        depth = self.indices.extents(matmul.lhs)[-1]
-        lhs = builder.slice(matmul.lhs, [*batch_at, row, 0], [*batch, rows, depth])
-        rhs = builder.slice(matmul.rhs, [*batch_at, 0, column], [*batch, depth, columns])
-        narrow = builder.emit(pypto.MatmulOp(lhs, rhs, pypto.element_type(op.result)))
+        sliced = []
+        for left, right in zip(matmul.operands[::2], matmul.operands[1::2], strict=True):
+            depth = self.indices.extents(left)[-1]
+            sliced.append(builder.slice(left, [*batch_at, row, 0], [*batch, rows, depth]))
+            sliced.append(builder.slice(right, [*batch_at, 0, column], [*batch, depth, columns]))
+        lhs, rhs, *scales = sliced
+        narrow = builder.emit(pypto.MatmulOp(lhs, rhs, pypto.element_type(op.result), scales))
         narrow.attributes.update(matmul.attributes)
         rewriter.replace(op, [], [narrow.result])
         rewriter.erase(matmul)

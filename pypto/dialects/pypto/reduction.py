@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC
+from collections.abc import Sequence
 from enum import auto
 
 from xdsl.dialects.builtin import (
@@ -35,7 +36,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pypto.dialects.elements import is_float
+from pypto.dialects.elements import FP8, MX_BLOCK, f8e8m0, is_float
 from pypto.dialects.pypto.base import (
     INDEX,
     SameAs,
@@ -59,6 +60,7 @@ MATMUL_RESULTS: dict[Attribute, tuple[Attribute, ...]] = {
     bf16: (f32, f16, bf16),
     f32: (f32, f16, bf16),
     i8: (i32,),
+    **dict.fromkeys(FP8, (f32, f16, bf16)),
 }
 """For each operand type, the result types. The first is the accumulator's."""
 
@@ -217,19 +219,26 @@ class TopKOp(IRDLOperation):
 
 @irdl_op_definition
 class MatmulOp(TensorOp):
-    """`[..., M, K]` by `[..., K, N]`, accumulated in f32 or i32 and rounded once. Batch axes agree."""
+    """`[..., M, K]` by `[..., K, N]`, accumulated in f32 or i32 and rounded once. Batch axes agree.
+
+    FP8 factors may have `scales`, `[..., M, B]` and `[..., B, N]`, where B counts the blocks of `MX_BLOCK` in K.
+    """
 
     name = "pypto.matmul"
 
     lhs = operand_def(TensorType)
     rhs = operand_def(TensorType)
+    scales = var_operand_def(TensorType)
 
     traits = traits_def(Pure())
-    assembly_format = "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->` type($result)"
+    assembly_format = (
+        "$lhs `,` $rhs (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict"
+        " `:` type($lhs) `,` type($rhs) `->` type($result)"
+    )
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue, element: Attribute):
+    def __init__(self, lhs: SSAValue, rhs: SSAValue, element: Attribute, scales: Sequence[SSAValue] = ()):
         result_type = TensorType(element, [*shape_of(lhs)[:-1], shape_of(rhs)[-1]])
-        super().__init__(operands=[lhs, rhs], result_types=[result_type])
+        super().__init__(operands=[lhs, rhs, scales], result_types=[result_type])
 
     def dynamic_extent(self, axis: int) -> SameAs:
         return SameAs(self.rhs if axis == rank_of(self.rhs) - 1 else self.lhs, axis)
@@ -239,6 +248,14 @@ class MatmulOp(TensorOp):
         *batch, m, k = shape_of(self.lhs)
         verify_shape(self.rhs, [*batch, k, DYNAMIC_INDEX])
         verify_shape(self.result, [*batch, m, shape_of(self.rhs)[-1]])
-        verify_same_element(self.lhs, self.rhs)
+        is_fp8 = element_type(self.lhs) in FP8 and element_type(self.rhs) in FP8
+        if not is_fp8:
+            verify_same_element(self.lhs, self.rhs)
+        if self.scales:
+            require(is_fp8, "only FP8 factors have scales")
+            require([*map(element_type, self.scales)] == [f8e8m0] * 2, "each factor needs one scale of {}", f8e8m0)
+            blocks = k if k == DYNAMIC_INDEX else -(-k // MX_BLOCK)
+            verify_shape(self.scales[0], [*batch, m, blocks])
+            verify_shape(self.scales[1], [*batch, blocks, shape_of(self.rhs)[-1]])
         operand, result = element_type(self.lhs), element_type(self.result)
         require(result in MATMUL_RESULTS.get(operand, ()), "there is no matmul from {} to {}", operand, result)

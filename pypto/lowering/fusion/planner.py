@@ -193,7 +193,7 @@ class StagePlanner:
             stage.add(op)
         for stage, placement in demands:
             if isinstance(op, pypto.MatmulOp):
-                for index in (0, 1):
+                for index in range(len(op.operands)):
                     self._demand_window(op, index, stage, _suits_the_cube)
             elif placement is not None:
                 for value, wanted in stage.space.place_operands(op, placement):
