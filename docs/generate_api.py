@@ -19,7 +19,7 @@ SECTIONS = {
     "Reductions and sorting": ["reduction"],
     "Matrix products": ["matmul"],
     "Indexed": ["indexed"],
-    "Quantised": ["quantized"],
+    "Quantised": ["quantized", "microscaling"],
     "Experimental": ["experimental"],
     "Tile shapes and options": ["settings"],
 }
@@ -57,6 +57,7 @@ def page():
         lines.append("")
     refused = [dtype for dtype in pypto.DataType if dtype not in ELEMENTS and dtype != pypto.DT_BOTTOM]
     lines += ["## Dtypes\n", f"Supported: {names(ELEMENTS)}. No target computes with `DT_DOUBLE`.\n"]
+    lines += ["The [FP8 types](microscaling.md) need the `a5` target. `DT_FP8` is `DT_FP8E4M3`.\n"]
     lines += [f"Named, but refused in a kernel: {names(refused)}.\n"]
     lines += ["## Enums\n", "| Enum | Members |", "|---|---|"]
     for name, kind in sorted(vars(pypto).items()):

@@ -176,7 +176,8 @@ from pypto.frontend.ops.layout import (
     unpack,
 )
 from pypto.frontend.ops.matmul import conv, matmul
-from pypto.frontend.ops.quantized import dequantize, quant_mx, quantize, scaled_mm
+from pypto.frontend.ops.microscaling import quant_mx, scaled_mm
+from pypto.frontend.ops.quantized import dequantize, quantize
 from pypto.frontend.ops.reduction import (
     amax,
     amin,

@@ -27,6 +27,9 @@ from xdsl.ir import Attribute
 
 ui8, ui16, ui32, ui64 = (IntegerType(width, Signedness.UNSIGNED) for width in (8, 16, 32, 64))
 f8e4m3, f8e5m2, f8e8m0 = Float8E4M3FNType(), Float8E5M2Type(), Float8E8M0FNUType()
+FP8 = (f8e4m3, f8e5m2)
+MX_BLOCK = 32
+"""Elements of a block-scaled product's depth that share one `f8e8m0` scale."""
 
 _NATIVE: dict[Attribute, np.dtype[Any]] = {
     element: np.dtype(name)

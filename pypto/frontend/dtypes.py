@@ -19,8 +19,7 @@ class DataType(Enum):
     DT_INT16 = auto()
     DT_INT32 = auto()
     DT_INT64 = auto()
-    DT_FP8 = auto()
-    DT_FP16 = auto()
+    DT_FP16 = 6
     DT_FP32 = auto()
     DT_BF16 = auto()
     DT_HF4 = auto()
@@ -39,6 +38,7 @@ class DataType(Enum):
     DT_FP4_E2M1 = auto()
     DT_FP4_E1M2 = auto()
     DT_BOTTOM = auto()
+    DT_FP8 = DT_FP8E4M3
 
     def __repr__(self) -> str:
         return self.name
@@ -73,10 +73,14 @@ ELEMENTS: dict[DataType, Attribute] = {
     DT_UINT16: elements.ui16,
     DT_UINT32: elements.ui32,
     DT_UINT64: elements.ui64,
+    DT_FP8E4M3: elements.f8e4m3,
+    DT_FP8E5M2: elements.f8e5m2,
+    DT_FP8E8M0: elements.f8e8m0,
 }
 """The dtypes that kernels can use."""
 DTYPES = {element: dtype for dtype, element in ELEMENTS.items()}
 FLOATS = frozenset(dtype for dtype, element in ELEMENTS.items() if elements.is_float(element))
+A5_ONLY = frozenset({DT_FP8E4M3, DT_FP8E5M2, DT_FP8E8M0})
 INTEGERS = frozenset(ELEMENTS) - FLOATS - {DT_BOOL}
 
 

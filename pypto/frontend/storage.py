@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pypto
 from pypto.errors import CompileError, PyptoError
 from pypto.frontend.diagnostics import show
-from pypto.frontend.dtypes import DTYPES, DataType, element_for
+from pypto.frontend.dtypes import A5_ONLY, DTYPES, DataType, element_for
 from pypto.frontend.extents import room
 from pypto.frontend.trace import Extents, Scope, current
 from pypto.lowering.index_expr import Expr, Index, minimum
@@ -27,6 +27,8 @@ class Storage:
         self.shape: Extents = tuple(map(Expr.of, shape))
         self.valid = self.shape
         self.dtype, self.element = dtype, element_for(dtype)
+        if dtype in A5_ONLY:
+            trace.require_a5(f"the {dtype} of '{name}'" if name else str(dtype))
         self.scope, self.location, self._name = trace.scope, trace.location, name
         self.key = trace.scope.key_at(trace.location)
         trace.storages[self.key] = self

@@ -145,6 +145,13 @@ class Trace:
         if self.facts.get(key) != fact:
             self.facts[key], self.learned = fact, True
 
+    def require_a5(self, feature: str) -> None:
+        if self.target.arch != "a5":
+            raise CompileError(
+                f"{feature} is not supported on {self.target.name}; the target a5 has it\n"
+                'Compile with target="a5", or set PYPTO_TARGET=a5.'
+            )
+
     def warn(self, message: str, location: SourceLocation | None = None) -> None:
         if (notice := Notice(message, location or self.location)) not in self.notices:
             self.notices.append(notice)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from xdsl.dialects.builtin import bf16
 
-from pypto.dialects.elements import element_of, float_info
+from pypto.dialects.elements import element_of, f8e8m0, float_info
 
 Array = NDArray[Any]
 
@@ -116,7 +116,7 @@ def _to_float(array: Array, target: np.dtype[Any], mode: str, saturate: bool) ->
     mode = "RINT" if mode == "NONE" else mode
     clamps = saturate and target.itemsize == 1
     fits_f32 = source.itemsize <= 2 or source == np.float32
-    if fits_f32 and (target.itemsize >= 4 or (mode == "RINT" and not clamps)):
+    if fits_f32 and (target.itemsize >= 4 or (mode == "RINT" and not clamps and element_of(target) != f8e8m0)):
         return widen(array).astype(np.float32, copy=False).astype(target, copy=False)
     if target == np.float64 or (mode == "RINT" and target == np.float32 and source.itemsize == 4):
         return array.astype(target)
@@ -133,6 +133,9 @@ def _as_double(array: Array) -> Array:
 
 def _round_float(values: Array, target: np.dtype[Any], mode: str, clamps: bool) -> Array:
     info = float_info(target)
+    if element_of(target) == f8e8m0:
+        # It has no zero to round to.
+        values = np.where((values > 0) | clamps, np.maximum(values, float(info.tiny)), values)
     quantum = np.maximum(np.frexp(values)[1] - info.nmant - 1, info.minexp - info.nmant)
     rounded = np.ldexp(_TO_WHOLE[mode](np.ldexp(values, -quantum)), quantum)
     # Rounding toward zero stops at the largest finite value.

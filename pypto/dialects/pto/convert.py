@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, prop_def
 from xdsl.utils.exceptions import VerifyException
 
-from pypto.dialects.elements import ui8, ui16, ui32
+from pypto.dialects.elements import FP8, ui8, ui16, ui32
 from pypto.dialects.pto import checks
 from pypto.dialects.pto.attributes import (
     QuantType,
@@ -21,7 +21,7 @@ from pypto.dialects.pto.attributes import (
 )
 from pypto.dialects.pto.context import arch_of
 from pypto.dialects.pto.cost import PerRepeat, Work
-from pypto.dialects.pto.dtypes import FP8, Dtypes, names
+from pypto.dialects.pto.dtypes import Dtypes, names
 from pypto.dialects.pto.instruction import CppNames, FromSource, ValidShapes
 from pypto.dialects.pto.types import TileBufType, element_type, tile_type
 

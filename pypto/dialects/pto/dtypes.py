@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xdsl.dialects.builtin import bf16, f16, f32, f64, i8, i16, i32, i64
 from xdsl.ir import Attribute
 
-from pypto.dialects.elements import f8e4m3, f8e5m2, f8e8m0, ui8, ui16, ui32, ui64
+from pypto.dialects.elements import FP8, f8e8m0, ui8, ui16, ui32, ui64
 
 
 class Dtypes(NamedTuple):
@@ -28,7 +28,6 @@ def names(dtypes: Iterable[Attribute]) -> str:
     return ", ".join(sorted(map(str, dtypes), key=lambda name: (name.rstrip("0123456789"), len(name), name)))
 
 
-FP8 = (f8e4m3, f8e5m2)
 _INTEGERS = (i8, i16, i32, ui8, ui16, ui32)
 
 FLOATS = Dtypes.of(f16, f32)

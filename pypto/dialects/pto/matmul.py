@@ -9,17 +9,14 @@ from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
 
-from pypto.dialects.elements import f8e8m0
+from pypto.dialects.elements import FP8, MX_BLOCK, f8e8m0
 from pypto.dialects.pto import checks
 from pypto.dialects.pto.attributes import AccPhaseAttr, Pipe, Space
 from pypto.dialects.pto.cost import Cube, Work
-from pypto.dialects.pto.dtypes import FP8, Dtypes
+from pypto.dialects.pto.dtypes import Dtypes
 from pypto.dialects.pto.instruction import CppNames, Instruction, ValidShapes
 from pypto.dialects.pto.transfer import MAX_EXTENT
 from pypto.dialects.pto.types import TileBufType, element_type, shape_text, tile_type
-
-MX_BLOCK = 32
-"""Elements of a block-scaled product's depth that share one scale."""
 
 
 class Product(Instruction):

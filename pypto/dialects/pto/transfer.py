@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import base, irdl_op_definition, operand_def, opt_operand_def, opt_prop_def, var_operand_def
 from xdsl.utils.exceptions import VerifyException
 
-from pypto.dialects.elements import f8e8m0, size_of, ui8
+from pypto.dialects.elements import FP8, f8e8m0, size_of, ui8
 from pypto.dialects.pto import checks, dtypes
 from pypto.dialects.pto.attributes import (
     AtomicType,
@@ -312,7 +312,7 @@ class Extraction(OnChipMove):
         part = tile_type(dst)
         checks.fits_inside(row, col, part.valid if part.space is Space.VEC else part.shape, src)
         if part.space in (Space.LEFT, Space.RIGHT):
-            checks.dtype_among((i8, f16, bf16, f32, *dtypes.FP8, f8e8m0), dst=dst)
+            checks.dtype_among((i8, f16, bf16, f32, *FP8, f8e8m0), dst=dst)
 
 
 @irdl_op_definition

@@ -14,7 +14,7 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from pypto.dialects.elements import is_element, size_of
+from pypto.dialects.elements import f8e8m0, is_element, size_of
 from pypto.dialects.pto.attributes import Space, SpaceAttr, parse_keyword
 
 BLOCK_BYTES = 32
@@ -181,6 +181,12 @@ class TileBufType(Data[TileSpec], TypeAttribute):
     @staticmethod
     def bias(element: Attribute, cols: int, valid: Valid | None = None) -> TileBufType:
         return _tile(Space.BIAS, element, 1, cols, valid)
+
+    @staticmethod
+    def scales(space: Space, rows: int, cols: int, by_rows: bool) -> TileBufType:
+        """The scales of a block-scaled product, rounded up to whole boxes."""
+        order, (down, across) = (Order.ROW_MAJOR, (16, 2)) if by_rows else (Order.COL_MAJOR, (2, 16))
+        return _tile(space, f8e8m0, rows + -rows % down, cols + -cols % across, (rows, cols), order, order, 32)
 
     def replace(self, **changes: Any) -> TileBufType:
         """This type with some fields of its `TileSpec` changed."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
-from pypto.errors import CompileError
 from pypto.frontend.dtypes import DT_FP32, DataType
 from pypto.frontend.enums import CastMode, SaturationMode
 from pypto.frontend.ops.casts import cast, to
@@ -42,15 +41,3 @@ def dequantize(input: Tensor, scale: Tensor, otype: DataType, axis: int, zero_po
     if zero_points is not None:
         value = value + _for_each_line(zero_points, input, axis)
     return to(value * _for_each_line(scale, input, axis), otype)
-
-
-@operation
-def quant_mx(*args: Any, **kwargs: Any) -> NoReturn:
-    """Not supported: it needs the FP8 and MX types."""
-    raise CompileError("quant_mx is not supported: it needs the FP8 and MX types; use pypto.quantize with INT8")
-
-
-@operation
-def scaled_mm(*args: Any, **kwargs: Any) -> NoReturn:
-    """Not supported: it needs the FP8 and MX types."""
-    raise CompileError("scaled_mm is not supported: it needs the FP8 and MX types; use pypto.matmul with a scale")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pypto.dialects import pto
+from pypto.dialects.elements import MX_BLOCK
 from pypto.interpreter.buffer import Array
 from pypto.interpreter.conversion import is_integer, widen
 from pypto.interpreter.poison import PoisonIds
@@ -27,7 +28,7 @@ def _multiply(a: Array, b: Array) -> Array:
 
 
 def _scaled(factor: Array, scale: Array, axis: int) -> Array:
-    return widen(factor) * widen(scale).take(np.arange(factor.shape[axis]) // pto.MX_BLOCK, axis)
+    return widen(factor) * widen(scale).take(np.arange(factor.shape[axis]) // MX_BLOCK, axis)
 
 
 @semantics(pto.Product)
@@ -35,7 +36,7 @@ def _product(op: pto.Product, *operands: Tile) -> Effect:
     tiles = dict(zip((field for field, _ in op.get_irdl_definition().operands), operands, strict=True))
     require_not_empty(tiles["lhs"], tiles["rhs"])
     (m, k), n, dst = tiles["lhs"].shape, tiles["rhs"].shape[1], tiles.pop("dst")
-    blocks = -(-k // pto.MX_BLOCK)
+    blocks = -(-k // MX_BLOCK)
     used = {"lhs": (m, k), "rhs": (k, n), "lhs_scale": (m, blocks), "rhs_scale": (blocks, n), "bias": (1, n)}
     inputs = [tile.part(0, 0, (m, n)) if role == "acc" else corner(tile, *used[role]) for role, tile in tiles.items()]
 

@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
 
 from pypto.dialects import pypto
-from pypto.dialects.elements import is_float
+from pypto.dialects.elements import MX_BLOCK, is_float
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.conversion import Array
+from pypto.interpreter.conversion import Array, widen
 from pypto.interpreter.tensor.elementwise import exact, rounded
-from pypto.interpreter.tensor.values import Tensor, promise, same_shape
+from pypto.interpreter.tensor.values import Tensor, poison_of, promise, same_shape
 
 _COMBINERS: dict[pypto.Combiner, np.ufunc] = {
     pypto.Combiner.SUM: np.add,
@@ -49,6 +49,14 @@ def _on_lines(op: pypto.AxisOp, function: Callable[[Array, int], Array]) -> Runn
 def _softmax(values: Array, axis: int) -> Array:
     weights = np.exp(values - values.max(axis, keepdims=True, initial=-np.inf))
     return weights / weights.sum(axis, keepdims=True)
+
+
+def _scaled(factor: Tensor, scale: Tensor, axis: int) -> Tensor:
+    blocks = list(factor.shape)
+    blocks[axis] = -(-blocks[axis] // MX_BLOCK)
+    same_shape(scale.shape, blocks)
+    scale = scale.moved(lambda cells: cells.take(np.arange(factor.shape[axis]) // MX_BLOCK, axis))
+    return Tensor(widen(factor.values).astype(np.float64) * widen(scale.values), poison_of(factor, scale))
 
 
 @register_impls
@@ -99,7 +107,9 @@ class ReductionFunctions(InterpreterFunctions):
     def prepare_matmul(self, interpreter: Interpreter, op: pypto.MatmulOp) -> Runner:
         element, result = pypto.element_type(op.lhs), pypto.element_type(op.result)
 
-        def run(lhs: Tensor, rhs: Tensor) -> Tensor:
+        def run(lhs: Tensor, rhs: Tensor, *scales: Tensor) -> Tensor:
+            if scales:
+                lhs, rhs = _scaled(lhs, scales[0], -1), _scaled(rhs, scales[1], -2)
             same_shape(rhs.shape[:-1], (*lhs.shape[:-2], lhs.shape[-1]))
             product = np.matmul(*(exact(x.values, element).astype(np.float64, copy=False) for x in (lhs, rhs)))
             values = rounded(product if is_float(element) else product.astype(np.int64), result)

@@ -7,8 +7,9 @@ from xdsl.dialects.builtin import IntegerType, f16, f32, i1, i32, i64
 from xdsl.ir import Attribute
 
 from pypto.dialects import pypto
-from pypto.dialects.elements import is_float, is_unsigned, numpy_dtype, size_of, ui8, ui32
+from pypto.dialects.elements import f8e8m0, is_float, is_unsigned, numpy_dtype, size_of, ui8, ui32
 from pypto.dialects.pypto import Rounding
+from pypto.lowering.decompose.scales import f32_to_scale, scale_to_f32
 from pypto.lowering.decompose.terms import Term, maximum, minimum, where
 
 _DIRECTED = (Rounding.FLOOR, Rounding.CEIL, Rounding.TRUNC)
@@ -30,6 +31,10 @@ def expand_cast(x: Term, target: Attribute, rounding: Rounding, saturate: bool) 
         rounding = Rounding.NONE
     if source == target:
         return x
+    if (source, target) == (f8e8m0, f32):
+        return scale_to_f32(x)
+    if (source, target) == (f32, f8e8m0):
+        return f32_to_scale(x, rounding, saturate)
     if target == i1:
         return x.differs(0)
     if source == i1:

@@ -8,7 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
-from pypto.dialects.elements import is_float, is_unsigned, size_of
+from pypto.dialects.elements import f8e8m0, is_float, is_unsigned, size_of
 from pypto.errors import CompileError
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.decompose import exponential, floats, integers, long_integers, powers, trigonometric
@@ -25,9 +25,9 @@ def require_arithmetic(op: Operation, element: Attribute, arch: str) -> None:
     if element == f64:
         message = "no target computes with DT_DOUBLE; convert the tensor to DT_FP32 before passing it in"
         raise CompileError(message, location_of(op))
-    if is_float(element) and not pto.TCvtOp.converts(element, f32, arch):
-        remedy = "; compile for the a5 target" if pto.TCvtOp.converts(element, f32, "a5") else ""
-        raise CompileError(f"{arch} cannot convert or compute with {element}{remedy}", location_of(op))
+    if is_float(element) and not (arch == "a5" if element == f8e8m0 else pto.TCvtOp.converts(element, f32, arch)):
+        message = f"{arch} cannot convert or compute with {element}; compile for the a5 target"
+        raise CompileError(message, location_of(op))
 
 
 class DecomposeElementwise(Decomposition):

@@ -33,7 +33,8 @@ class BlockShape:
     n: int
     step: int
     panel: int
-    is_scaled: bool
+    scaled: int
+    """1 if the factors have block scales, and otherwise 0."""
 
     def __str__(self) -> str:
         return f"m={self.m}, n={self.n}, k={self.step} at L0 and {self.panel} at L1"
@@ -41,7 +42,7 @@ class BlockShape:
     def overflowing(self, element_bytes: int, target: Target, slots: int) -> list[str]:
         """The sizes that could shrink to relieve the first memory that is too small."""
         scale = element_bytes * slots
-        scaled_lines = (self.m + self.n) * slots * self.is_scaled
+        scaled_lines = (self.m + self.n) * slots * self.scaled
         panel_scales = scaled_lines * round_up(self.panel // MX_BLOCK, _SCALE_BOX)
         demands = (
             (self.m * self.n * _ACCUMULATOR_BYTES, target.acc_bytes, ["m", "n"]),
@@ -95,7 +96,7 @@ def _choose_shape(op: pypto.MatmulOp, lhs: tuple[Expr, ...], columns: Expr, targ
     def with_depth(rows: int, cols: int, step: int, panel: int) -> BlockShape:
         step = within(step, k)
         return BlockShape(
-            rows, cols, step, min(round_up(within(panel, k), step), MAX_ROWS // step * step), bool(op.scales)
+            rows, cols, step, min(round_up(within(panel, k), step), MAX_ROWS // step * step), len(op.scales) // 2
         )
 
     if isinstance(request := op.attributes.get(pypto.CUBE_TILE), DenseArrayBase) and len(request) == 6:

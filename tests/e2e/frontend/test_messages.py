@@ -61,7 +61,7 @@ X, N = randn(4, 6), ints(2, 3)
         (lambda x, n: pypto.cast(x, I32, "floor"), "CAST_FLOOR"),
         (lambda x, n: pypto.cast(x, pypto.DT_INT4), "DT_INT4 is not supported"),
         (lambda x, n: pypto.zeros(4, dtype=pypto.DT_HF8), "DT_HF8 is not supported"),
-        (lambda x, n: pypto.quant_mx(x), "not supported"),
+        (lambda x, n: pypto.quant_mx(x), "the target a5 has it"),
         (lambda x, n: pypto.shmem_put(x), "not supported"),
     ],
 )

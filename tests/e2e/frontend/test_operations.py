@@ -350,6 +350,22 @@ def test_conv():
     check(results, [x, weight, bias], expected + bias[:, None, None], 1e-4)
 
 
+@pytest.mark.parametrize("top,left", [(0, 1), (3, 0)])
+def test_transposed_conv(top, left):
+    x, weight = randn(2, 4, 5, 4), randn(4, 3, 3, 2)
+
+    def results(x, weight):
+        return pypto.conv(
+            x, weight, F32, [2, 3], [top, left], [1, 2], groups=2, transposed=True, output_paddings=[1, 0]
+        )
+
+    whole = np.zeros((2, 2, 3, 12, 12))
+    for i, j in np.ndindex(3, 2):
+        stamp = np.einsum("ngchw,gco->ngohw", x.reshape(2, 2, 2, 5, 4), weight[..., i, j].reshape(2, 2, 3))
+        whole[..., i : i + 9 : 2, 2 * j : 2 * j + 10 : 3] += stamp
+    check(results, [x, weight], whole.reshape(2, 6, 12, 12)[..., top : 12 - top, left : 12 - left], 1e-4)
+
+
 def test_paged_gathers():
     cache, tokens, table = randn(12, 8), ints([5, 0, 11, 99]), ints([2, 0, 1])
 

@@ -141,3 +141,11 @@ func.func @f(%n: index) {
   pypto.launch @missing[%n] ()
   func.return
 }
+
+// -----
+
+func.func @f(%a: tensor<64x64xf8E5M2>, %s: tensor<64x2xf8E8M0FNU>) {
+  // CHECK: expected the shape 2x64, but found tensor<64x2xf8E8M0FNU>
+  %r = pypto.matmul %a, %a scales(%s, %s : tensor<64x2xf8E8M0FNU>, tensor<64x2xf8E8M0FNU>) : tensor<64x64xf8E5M2>, tensor<64x64xf8E5M2> -> tensor<64x64xf32>
+  func.return
+}
