@@ -17,7 +17,7 @@
 // CHECK: pypto.launch
 
 // LOCATED-NOT: {{(pto|arith|scf)\..*}}loc(unknown)
-// LOCATED: pto.texp {{.*}}pipeline.mlir":[[@LINE+4]]:
+// LOCATED: pto.texp {{.*}}pipeline.mlir":24:
 func.func @large(%x: memref<16777216xf32>, %out: memref<16777216xf32>) {
   %c0 = arith.constant 0 : index
   %t = pypto.view %x[%c0] : memref<16777216xf32> -> tensor<16777216xf32>
