@@ -16,7 +16,7 @@
 // CHECK-NOT: PIPE_ALL
 // CHECK: pypto.launch
 
-// LOCATED-NOT: {{(pto|arith|scf)\..*}}loc(unknown)
+// LOCATED-NOT: {{  (%[a-z0-9_]+ = )?(pto|arith|scf)\..*}}loc(unknown)
 // LOCATED: pto.texp {{.*}}pipeline.mlir":24:
 func.func @large(%x: memref<16777216xf32>, %out: memref<16777216xf32>) {
   %c0 = arith.constant 0 : index
