@@ -52,7 +52,7 @@ class KeepInTile(RewritePattern):
         if not device.is_ancestor(op) and op.parent is not device.parent:
             return
         if device not in self._room:
-            self._room[device] = self.target.vec_bytes - footprint(device.body.block, self.target, 2).get("vec", 0)
+            self._room[device] = self._spare_bytes(device)
         if kept.size_bytes > self._room[device]:
             return
         self._room[device] -= kept.size_bytes
@@ -74,6 +74,12 @@ class KeepInTile(RewritePattern):
                     pto.TMovOp(state, other) if isinstance(transfer, pto.TLoadOp) else pto.TMovOp(other, state)
                 )
             rewriter.erase(transfer)
+
+    def _spare_bytes(self, device: pypto.DeviceOp) -> int:
+        """What double buffering leaves, or a modest share even at its expense: a trip through GM stalls the pipes."""
+        capacity = self.target.vec_bytes
+        single, double = (capacity - footprint(device.body.block, self.target, d).get("vec", 0) for d in (1, 2))
+        return max(double, min(single, capacity // 4))
 
     def _takes_whole(self, transfer: Transfer, alloc: pypto.AllocOp) -> bool:
         """Whether it copies all of the buffer, in order, to or from a vec tile."""

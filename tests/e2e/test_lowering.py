@@ -194,6 +194,30 @@ def test_loop_state_stays_on_chip_and_the_iterations_are_spread():
     assert profile.gm_bytes == sum(argument.nbytes for argument in CASES[name].arguments())
 
 
+def test_attention_keeps_its_running_state_on_chip():
+    @pypto.jit
+    def kernel(q, k, v, out):
+        pypto.set_vec_tile_shapes(64, 128)
+        for row in pypto.loop(0, 512, 64):
+            peak, mass, mixed = pypto.full([64, 1], -1e30, F32), pypto.zeros([64, 1]), pypto.zeros([64, 64])
+            for key in pypto.loop(0, 384, 128):
+                scores = pypto.matmul(q[row : row + 64], k[key : key + 128], F32, b_trans=True) * 0.125
+                new_peak = pypto.maximum(peak, pypto.amax(scores, -1, True))
+                weights, decay = pypto.exp(scores - new_peak), pypto.exp(peak - new_peak)
+                mass = mass * decay + pypto.sum(weights, -1, True)
+                mixed = mixed * decay + pypto.matmul(weights, v[key : key + 128], F32)
+                peak = new_peak
+            out[row:, :] = mixed / mass
+
+    q, k, v, out = randn(512, 64), randn(384, 64), randn(384, 64)[::-1].copy(), np.empty((512, 64), np.float32)
+    kernel(q, k, v, out)
+    np.testing.assert_allclose(out, softmax_of(q @ k.T / 8, -1) @ v, atol=1e-5)
+    lowered = pypto.compile(kernel, q, k, v, out).ir("pto").splitlines()
+    for name in ("peak", "mass", "mixed"):
+        (declaration,) = (line for line in lowered if f'pypto.name = "{name}"' in line)
+        assert "pto.alloc_tile" in declaration
+
+
 def test_a_mixed_loop_is_one_launch():
     assert profile_of("a_loop_on_both_kinds_of_core").launches == 1
 
