@@ -23,6 +23,9 @@ LAYOUTS = {
 }
 _USUAL_LAYOUT = {"mat": "nz", "left": "zz", "right": "zn", "acc": "acc"}
 
+SIMULATED = set()
+"""The ops of every kernel that has run to its end."""
+
 
 class Value(NamedTuple):
     name: str
@@ -150,9 +153,15 @@ class Kernel:
             for x, shape, space in zip((a, b), shapes or (a.shape, b.shape), ("left", "right"), strict=True)
         ]
 
-    def run(self, block_dim=1):
+    def module(self):
         text = "\n".join([f"func.func @kernel({', '.join(self.parameters)}) {{", *self.lines, "return", "}"])
-        return simulate(parse_module(text, "kernel.pto", target=self.target), self.arguments, block_dim=block_dim)[1]
+        return parse_module(text, "kernel.pto", target=self.target)
+
+    def run(self, block_dim=1):
+        module = self.module()
+        profile = simulate(module, self.arguments, block_dim=block_dim)[1]
+        SIMULATED.update(op.name for op in module.walk())
+        return profile
 
 
 def numbers(shape, dtype="f", low=-9, high=9, seed=0):

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func, scf
 from xdsl.dialects.builtin import FileLineColLoc, LocationAttr, ModuleOp, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, TypeAttribute
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Position, Token
@@ -17,7 +17,8 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLit
 
 from pypto.assembly import is_assembly, parse_assembly, translate
 from pypto.dialects.annotations import location_attr, location_of, set_target
-from pypto.dialects.pto import PTO, Instruction
+from pypto.dialects.arith_extras import IndexCastUIOp
+from pypto.dialects.pto import PTO, Instruction, PtrType, TileBufType
 from pypto.dialects.pypto import PYPTO
 from pypto.driver import diagnostics
 from pypto.errors import CompileError, SourceLocation
@@ -25,6 +26,7 @@ from pypto.target import Target
 
 _LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
 _LOCATION_RANGE = re.compile(r'loc\("([^"\n]*)":(\d+):(\d+) to \d*:\d+\)')
+_BARE_TYPE = re.compile(r"<\s*(?:(?P<pointer>\w+\s*(?:,\s*gm\s*)?>)|loc\s*=|[a-z]+\s*,)")
 _MULTI_DEVICE = re.compile(r"pto\.(comm\.|t(put|get|notify|wait|test|broadcast|reduce)(_async)?$)")
 
 
@@ -143,6 +145,18 @@ class _LocatingParser(Parser):
         op.location = location_attr(self._locate(start))
         return op
 
+    def parse_type(self) -> TypeAttribute:
+        # Where an op admits only a pointer or only a tile, MLIR prints the type without its name.
+        if self._current_token.kind is MLIRTokenKind.LESS and (
+            bare := _BARE_TYPE.match(self._source.content, self.pos)
+        ):
+            return (
+                PtrType.new(PtrType.parse_parameters(self))
+                if bare["pointer"]
+                else TileBufType(TileBufType.parse_parameter(self))
+            )
+        return super().parse_type()
+
     def parse_optional_location(self) -> LocationAttr | None:
         # MLIR prints location aliases after their uses, where xDSL does not look.
         alias = _LOCATION_ALIAS.match(self._source.content, self.pos)
@@ -158,6 +172,8 @@ class _LocatingParser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if op_type := self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack):
             return op_type
+        if name == IndexCastUIOp.name:
+            return IndexCastUIOp
         position = self._source.content.find(name, self._op_start)
         if _MULTI_DEVICE.match(name):
             self.raise_error(f"{name} communicates between devices, which is not supported", position)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from xdsl.interpreter import InterpreterFunctions
 from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.errors import HazardError
+from pypto.errors import HazardError, PyptoError, PyptoWarning
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.extents import Extent, shared_range
 from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
@@ -220,6 +221,14 @@ class Chip:
         self.origins = Origins()
         self.scheduler = Scheduler()
         self.peak_bytes: dict[str, int] = {}
+
+    def object_to(self, op: Operation, error: PyptoError) -> None:
+        """Raise a fault that a kernel may get away with. Kernels from elsewhere count on that, and get one warning."""
+        if self.has_host:
+            raise error
+        if op not in self.warned:
+            self.warned.add(op)
+            warnings.warn(str(error), PyptoWarning, stacklevel=1)
 
     def wait_until(self, can_continue: Callable[[], object], op: Operation, awaited: str) -> None:
         """Suspend the running core, if need be."""

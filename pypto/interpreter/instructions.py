@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations
+from operator import gt
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,18 @@ from xdsl.interpreter import Interpreter, register_impls
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.errors import HazardError
+from pypto.dialects.annotations import location_of
+from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import as_element
-from pypto.interpreter.core import ChipFunctions, Demand
-from pypto.interpreter.extents import shared_range
+from pypto.interpreter.core import Chip, ChipFunctions, Demand
 from pypto.interpreter.host import check_indices
 from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.ordering import PIPES
+from pypto.interpreter.overlap import check_overlap
 from pypto.interpreter.poison import Poison, PoisonIds, refuse_as_address
 from pypto.interpreter.semantics import Scalar, semantics_of
+from pypto.interpreter.semantics.effect import Effect, ValidRegionError
 from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.target import Target
 
@@ -42,38 +45,41 @@ def demand_of(
     return Demand(op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__))
 
 
-def check_overlap(a: Tile, a_handle: TileHandle, b: Tile, b_handle: TileHandle, in_place: bool = False) -> None:
-    """An instruction writes `b` while it uses `a`. NumPy's temporaries would hide what the chip does then."""
-    if a.pattern is None or b.pattern is None or b.footprint not in a.footprint.neighbours:
-        return
-    if in_place and a.address == b.address:
-        if a.footprint is b.footprint or a.layout.strides == b.layout.strides or a.shape[0] == b.shape[0] == 1:
-            return
-        if a.layout.rows.box_stride == b.layout.rows.box_stride or (a.pattern.dense and b.pattern.dense):
-            return
-    low, high = shared_range(a.footprint.extent, b.footprint.extent) or (0, 0)
-    rule = "it can run in place only when they coincide" if in_place else "they must be apart"
-    raise HazardError(
-        f"this writes bytes {low}:{high} of {a.layout.space} while it still needs them\n"
-        f"{b_handle} overlaps {a_handle}, and {rule}"
-    )
+def _effect_of(op: pto.Instruction, operands: list[Any], chip: Chip) -> Effect:
+    """Where valid regions disagree in a kernel from elsewhere, this uses the bytes there, as the chip does."""
+    tiles = [operand for operand in operands if isinstance(operand, Tile)]
+    # Each try mends one tile, unless it serves as two operands that need different regions.
+    for _ in () if chip.has_host else tiles:
+        try:
+            return semantics_of(type(op))(op, *operands)
+        except ValidRegionError as error:
+            tile, used = error.tile, error.used
+            if tile not in operands or any(map(gt, used, tile.static_shape)):
+                raise
+            if all(used) and any(map(gt, used, tile.shape)):
+                chip.object_to(op, CompileError(error.message, location_of(op)))
+            operands[operands.index(tile)] = tile.with_valid(*used)
+    return semantics_of(type(op))(op, *operands)
 
 
 class _Binding:
     """An instruction on particular tiles."""
 
-    def __init__(self, op: pto.Instruction, args: Sequence[Any], placing: Sequence[int], target: Target):
+    def __init__(self, op: pto.Instruction, args: Sequence[Any], placing: Sequence[int], chip: Chip):
+        target = chip.target
         handles: dict[SSAValue, TileHandle] = dict(zip(op.operands, args, strict=True))
         operands = list(op.operands)
         scratch_at = [len(op.ins) - 1 - op.ins[::-1].index(tmp) for tmp in op.scratch()]
-        self.effect = effect = semantics_of(type(op))(
-            op,
-            *(
-                arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
-                for position, arg in enumerate(args)
-                if position not in scratch_at
-            ),
-        )
+        given = [
+            arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
+            for position, arg in enumerate(args)
+            if position not in scratch_at
+        ]
+        # Other compilers idle a core by emptying all of its tiles.
+        self.idle = not chip.has_host and not any(tile.pattern for tile in given if isinstance(tile, Tile))
+        if self.idle:
+            return
+        self.effect = effect = _effect_of(op, given, chip)
         self.sources = [tile for tile in effect.inputs if isinstance(tile, Tile)]
         self.scratch = [args[position].tile.whole for position in scratch_at]
         source_values = op.reads() + op.writes() * effect.merges
@@ -88,7 +94,8 @@ class _Binding:
         self.idle = not any(tile.pattern for tile in effect.outputs)
 
         written = list(zip([*effect.outputs, *self.scratch], [*op.writes(), *op.scratch()], strict=True))
-        in_place = [*op.in_place_sources(target.arch), *(op.writes() if op.READS_DST or effect.merges else ())]
+        in_place = [*op.in_place_sources(target.arch), *op.streamed_sources()]
+        in_place += op.writes() if op.READS_DST or effect.merges else ()
         for source, value in zip(self.sources, source_values, strict=True):
             for number, (tile, other) in enumerate(written):
                 check_overlap(source, handles[value], tile, handles[other], number == 0 and value in in_place)
@@ -171,7 +178,7 @@ class InstructionFunctions(ChipFunctions):
             memory = core.memory
             if (binding := memory.cache.get(tuple(key))) is None:
                 memory.thin_out()
-                binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip.target)
+                binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip)
             if not binding.idle:
                 core.issue(binding.demand, args)
                 binding.execute(memory, args)
@@ -184,7 +191,7 @@ class InstructionFunctions(ChipFunctions):
                 owner = chip.launch.members_of(core.group)[member]
                 there = owner.memory.tile(dst.tile.layout, dst.tile.address, dst.tile.shape)
                 operands = TileHandle(part, src.declaration), *rest, TileHandle(there, dst.declaration)
-                if not (binding := _Binding(op, operands, placing, chip.target)).idle:
+                if not (binding := _Binding(op, operands, placing, chip)).idle:
                     core.issue(binding.demand._replace(writes=()), operands)
                     owner.admit(core, binding.demand, operands)
                     binding.execute(core.memory, operands)

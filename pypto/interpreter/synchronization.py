@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-
 from xdsl.interpreter import Interpreter, register_impls
 from xdsl.ir import Operation
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
-from pypto.errors import HazardError, OutOfBoundsError, PyptoWarning
+from pypto.errors import HazardError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.core import ChipFunctions
 from pypto.interpreter.ordering import PIPES, Flag, describe, describe_flag, missing_sync
@@ -54,10 +52,7 @@ class SyncFunctions(ChipFunctions):
             f"{missing_sync(flag[1], flag[0])}; or use another event id",
             location_of(op),
         )
-        if self.chip.has_host:
-            raise error
-        self.chip.warned.add(op)
-        warnings.warn(str(error), PyptoWarning, stacklevel=1)
+        self.chip.object_to(op, error)
 
     @prepares(pto.BarrierOp)
     def prepare_barrier(self, interpreter: Interpreter, op: pto.BarrierOp) -> Runner:

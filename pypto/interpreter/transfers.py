@@ -18,8 +18,9 @@ from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
 from pypto.interpreter.conversion import widen
 from pypto.interpreter.core import ChipFunctions, Demand
 from pypto.interpreter.extents import Offsets, Scattered, Strided, strided
-from pypto.interpreter.instructions import check_overlap, demand_of
+from pypto.interpreter.instructions import demand_of
 from pypto.interpreter.ordering import SCALAR
+from pypto.interpreter.overlap import check_overlap
 from pypto.interpreter.poison import Poison, PoisonIds, combine, refuse_as_address
 from pypto.interpreter.scalars import fitter
 from pypto.interpreter.semantics.effect import corner, require_not_empty, require_same_valid, shape_text

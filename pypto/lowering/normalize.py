@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
+from pypto.dialects.arith_extras import IndexCastUIOp
 from pypto.errors import CompileError
 
 _INDEX = IndexType()
@@ -46,6 +47,10 @@ class RespellOps(RewritePattern):
                 plain = pto.BarrierOp(pto.Pipe.ALL)
             case pto.TStoreDotFpOp():
                 plain = pto.TStoreFpOp.create(operands=op.operands, properties=dict(op.properties))
+            case IndexCastUIOp():
+                is_narrow = isinstance(op.input.type, IntegerType) and op.input.type.bitwidth < 64
+                wide = _insert(rewriter, arith.ExtUIOp(op.input, i64)) if is_narrow else op.input
+                plain = arith.IndexCastOp(wide, op.result.type)
             case _:
                 return
         plain.location = op.location
@@ -157,7 +162,8 @@ class DropDeclarations(RewritePattern):
 
 _PATTERNS: dict[type[Operation], RewritePattern] = {
     **dict.fromkeys(
-        (pto.RecordEventOp, pto.WaitEventOp, pto.BarrierSyncOp, pto.TSyncOp, pto.TStoreDotFpOp), RespellOps()
+        (pto.RecordEventOp, pto.WaitEventOp, pto.BarrierSyncOp, pto.TSyncOp, pto.TStoreDotFpOp, IndexCastUIOp),
+        RespellOps(),
     ),
     pto.AllocMultiTileOp: SplitMultiTiles(),
     pto.TAssignOp: RedeclareAssignedTiles(),

@@ -42,6 +42,8 @@ class TColExpandOp(Expansion):
 
     name = "pto.tcolexpand"
 
+    STREAMED: ClassVar = ("src",)
+
     def verify_operands(self) -> None:
         super().verify_operands()
         checks.row_major_vec(src=self.src)
@@ -57,6 +59,7 @@ class RowBroadcast(Instruction):
     dst = operand_def(TileBufType)
 
     DTYPES: ClassVar = dtypes.NUMBERS
+    MORE_ON_A5: ClassVar = True
     COST: ClassVar = PerRepeat(2, 48)
     IN_PLACE: ClassVar = ("lhs",)
 
@@ -85,6 +88,7 @@ class ColumnBroadcast(Instruction):
     dst = operand_def(TileBufType)
 
     DTYPES: ClassVar = dtypes.NUMBERS
+    MORE_ON_A5: ClassVar = True
     COST: ClassVar = PerRepeat(2, 24)
     IN_PLACE: ClassVar = ("lhs",)
 

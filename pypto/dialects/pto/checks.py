@@ -113,9 +113,9 @@ def elementwise(**tiles: SSAValue) -> None:
 
 
 def scalar_for(tile: SSAValue, scalar: SSAValue) -> None:
-    """The scalar is converted to the element type, so it only has to be of the same kind."""
+    """The scalar is converted to the element type, so it may be of any type but a float for integers."""
     dtype = element_type(tile)
-    if not (is_float(scalar.type) if is_float(dtype) else isinstance(scalar.type, IntegerType | IndexType)):
+    if not (isinstance(scalar.type, IntegerType | IndexType) or (is_float(dtype) and is_float(scalar.type))):
         raise VerifyException(f"the scalar must suit elements of {dtype}, but is {scalar.type}")
 
 

@@ -24,6 +24,12 @@ class Dtypes(NamedTuple):
         return self.a5 if arch == "a5" else self.a2a3
 
 
+def of_same_kinds(dtypes: frozenset[Attribute]) -> frozenset[Attribute]:
+    """All the usual floats if there is a float among these, and likewise the integers."""
+    kinds = ((f16, bf16, f32), _INTEGERS)
+    return dtypes.union(*(kind for kind in kinds if not dtypes.isdisjoint(kind)))
+
+
 def names(dtypes: Iterable[Attribute]) -> str:
     return ", ".join(sorted(map(str, dtypes), key=lambda name: (name.rstrip("0123456789"), len(name), name)))
 

@@ -20,6 +20,7 @@ class Elementwise(Instruction):
     """Its tiles are row-major, in vec, and alike in element type and valid region. Its scalars suit that type."""
 
     DTYPES: ClassVar = dtypes.ARITHMETIC
+    MORE_ON_A5: ClassVar = True
 
     def verify_operands(self) -> None:
         tiles, dst = {}, self._operands[-1]

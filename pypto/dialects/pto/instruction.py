@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import VerifyException
 from pypto.dialects.pto.attributes import KernelKind, KeywordAttr, Pipe, Space
 from pypto.dialects.pto.context import arch_of, verify_a5, verify_core
 from pypto.dialects.pto.cost import Cost, Cycles, PerRepeat, Work
-from pypto.dialects.pto.dtypes import MOVABLE, Dtypes, names
+from pypto.dialects.pto.dtypes import MOVABLE, Dtypes, names, of_same_kinds
 from pypto.dialects.pto.syntax import parse_typed_operands, print_typed_operands, with_attributes
 from pypto.dialects.pto.types import PtrType, TileBufType, ViewType, element_type
 from pypto.target import Target
@@ -47,13 +47,20 @@ class Instruction(IRDLOperation):
 
     PIPE: ClassVar[Pipe] = Pipe.V
     DTYPES: ClassVar[Dtypes] = MOVABLE
+    MORE_ON_A5: ClassVar[bool] = False
+    """A5 takes more types than are published, so the verifier passes any of the same kinds. We emit only `DTYPES`."""
     COST: ClassVar[Cost] = PerRepeat(1, 24)
     READS_DST: ClassVar[bool] = False
     """The result depends on what dst held."""
     PARTIAL: ClassVar[bool] = False
     """Part of dst's valid region may keep what it held."""
     IN_PLACE: ClassVar[tuple[str, ...]] = ()
-    """The sources that dst may lie exactly over. No other operands may overlap where one is written."""
+    """The sources that dst may lie exactly over."""
+    STREAMED: ClassVar[tuple[str, ...]] = ()
+    """Further sources that it is done with by the time that it writes over them, if dst starts where they do.
+
+    Other compilers place dst there; our allocator does not. No other operands may overlap where one is written.
+    """
     ATTRIBUTES_IN_INS: ClassVar[bool] = False
 
     traits = traits_def(InstructionEffects())
@@ -110,6 +117,9 @@ class Instruction(IRDLOperation):
         sources = (getattr(self, field) for field in self.IN_PLACE)
         return tuple(source for source in sources if isinstance(source.type, TileBufType))
 
+    def streamed_sources(self) -> tuple[SSAValue, ...]:
+        return tuple(getattr(self, field) for field in self.STREAMED)
+
     @classmethod
     def scratch_type(cls, source: TileBufType) -> TileBufType:
         """A type for `tmp` that is always enough, given that of the first source of data."""
@@ -131,6 +141,10 @@ class Instruction(IRDLOperation):
     def dtypes(cls, arch: str) -> frozenset[Attribute]:
         """The element types that it takes in `subject`."""
         return cls.DTYPES.on(arch)
+
+    @classmethod
+    def accepted_dtypes(cls, arch: str) -> frozenset[Attribute]:
+        return of_same_kinds(cls.dtypes(arch)) if arch == "a5" and cls.MORE_ON_A5 else cls.dtypes(arch)
 
     def subject(self) -> SSAValue:
         """The operand whose element type and valid region say what work is done: by default, dst."""
@@ -169,7 +183,7 @@ class Instruction(IRDLOperation):
     def verify_(self) -> None:
         self.verify_operands()
         dtype = element_type(self.subject())
-        if dtype not in self.DTYPES.a2a3 and dtype not in (taken := self.dtypes(arch := arch_of(self))):
+        if dtype not in self.DTYPES.a2a3 and dtype not in (taken := self.accepted_dtypes(arch := arch_of(self))):
             if not taken:
                 verify_a5(self)
             hint = "; a5 takes it" if dtype in self.DTYPES.a5 else ""

@@ -125,6 +125,11 @@ class TGatherOp(Instruction):
     def subject(self) -> SSAValue:
         return self.src if self.indices is None else self.dst
 
+    def streamed_sources(self) -> tuple[SSAValue, ...]:
+        if self.mask_pattern:
+            return (self.src,)
+        return () if self.indices is None else (self.indices,)
+
     def cost(self, arch: str) -> Cost:
         return PerRepeat(1, 24) if self.mask_pattern else PerRepeat(8, 48)
 

@@ -17,6 +17,7 @@ from pypto.dialects.pto.types import TileBufType, tile_type
 
 class Reduction(FromSource):
     DTYPES: ClassVar = dtypes.NUMBERS
+    MORE_ON_A5: ClassVar = True
     GIVES_INDEX: ClassVar[bool] = False
 
     def verify_operands(self) -> None:
@@ -72,6 +73,8 @@ class ColumnReduction(Reduction):
 class PlainColumnReduction(ColumnReduction):
     src = operand_def(TileBufType)
     dst = operand_def(TileBufType)
+
+    STREAMED: ClassVar = ("src",)
 
 
 class ColumnArgReduction(ColumnReduction):
@@ -147,6 +150,7 @@ class TColSumOp(ColumnReduction):
 
     COST: ClassVar = PerRow(19.5, 2, 15)
     ATTRIBUTES_IN_INS: ClassVar = True
+    STREAMED: ClassVar = ("src",)
 
     def verify_operands(self) -> None:
         super().verify_operands()

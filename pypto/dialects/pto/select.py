@@ -29,6 +29,7 @@ class Comparison(FromSource):
     cmp_mode = opt_prop_def(CmpModeAttr, CmpModeAttr(CmpMode.EQ), prop_name="cmpMode")
 
     DTYPES: ClassVar = dtypes.Dtypes.of(f16, f32, i32, a5=[i16])
+    MORE_ON_A5: ClassVar = True
     ATTRIBUTES_IN_INS: ClassVar = True
 
     @classmethod
@@ -57,6 +58,7 @@ class TCmpOp(Comparison):
     dst = operand_def(TileBufType)
 
     COST: ClassVar = PerRepeat(2, 24)
+    STREAMED: ClassVar = ("lhs", "rhs")
 
     def verify_operands(self) -> None:
         checks.elementwise(lhs=self.lhs, rhs=self.rhs)
@@ -73,6 +75,8 @@ class TCmpSOp(Comparison):
     scalar = operand_def()
     dst = operand_def(TileBufType)
 
+    STREAMED: ClassVar = ("src",)
+
     def verify_operands(self) -> None:
         checks.row_major_vec(src=self.src)
         checks.scalar_for(self.src, self.scalar)
@@ -81,6 +85,7 @@ class TCmpSOp(Comparison):
 
 class Selection(Instruction):
     DTYPES: ClassVar = dtypes.TWO_OR_FOUR_BYTES
+    MORE_ON_A5: ClassVar = True
     COST: ClassVar = PerRepeat(2, 48)
 
     @classmethod
@@ -106,6 +111,8 @@ class TSelOp(Selection):
     tmp = operand_def(TileBufType)
     dst = operand_def(TileBufType)
 
+    STREAMED: ClassVar = ("lhs", "rhs")
+
     def verify_operands(self) -> None:
         checks.elementwise(lhs=self.lhs, rhs=self.rhs, dst=self.dst)
         super().verify_operands()
@@ -123,6 +130,8 @@ class TSelSOp(Selection):
     scalar = operand_def()
     dst = operand_def(TileBufType)
 
+    STREAMED: ClassVar = ("src",)
+
     def verify_operands(self) -> None:
         checks.elementwise(src=self.src, dst=self.dst)
         checks.scalar_for(self.dst, self.scalar)
@@ -137,6 +146,7 @@ class PartialBinary(Instruction):
     dst = operand_def(TileBufType)
 
     DTYPES: ClassVar = dtypes.NUMBERS
+    MORE_ON_A5: ClassVar = True
     COST: ClassVar = PerRepeat(2, 48)
     IN_PLACE: ClassVar = ("lhs", "rhs")
 

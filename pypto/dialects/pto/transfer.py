@@ -327,6 +327,7 @@ class TExtractOp(Extraction):
     dst = operand_def(TileBufType)
 
     DTYPES: ClassVar = dtypes.MOVABLE
+    STREAMED: ClassVar = ("src",)
     ROUTES: ClassVar = (
         (Space.MAT, Space.LEFT),
         (Space.MAT, Space.RIGHT),
@@ -359,8 +360,6 @@ class Insertion(OnChipMove, FromSource):
     def verify_operands(self) -> None:
         super().verify_operands()
         src, *_, row, col, dst = self._operands
-        if self.route == (Space.VEC, Space.VEC):
-            verify_a5(self, "inserting into a vec tile")
         checks.fits_inside(row, col, tile_type(src).valid, dst)
 
 

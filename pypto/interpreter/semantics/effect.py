@@ -78,10 +78,25 @@ def shape_text(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape))
 
 
+class ValidRegionError(CompileError):
+    """An instruction works on another region of a tile than the valid one."""
+
+    tile: Tile
+    used: tuple[int, int]
+
+
+def mismatch(message: str, tile: Tile, used: tuple[int, int]) -> ValidRegionError:
+    error = ValidRegionError(message)
+    error.tile, error.used = tile, used
+    return error
+
+
 def require_same_valid(*tiles: Tile) -> None:
-    if any(tile.shape != tiles[0].shape for tile in tiles):
-        shapes = " and ".join(shape_text(tile.shape) for tile in tiles)
-        raise CompileError(f"the valid regions of these tiles must agree, but they are {shapes}")
+    """The instruction runs over the valid region of the last."""
+    for tile in tiles:
+        if tile.shape != tiles[-1].shape:
+            shapes = " and ".join(shape_text(tile.shape) for tile in tiles)
+            raise mismatch(f"the valid regions of these tiles must agree, but they are {shapes}", tile, tiles[-1].shape)
 
 
 def require_not_empty(*tiles: Tile) -> None:
@@ -95,7 +110,6 @@ def require_not_empty(*tiles: Tile) -> None:
 def corner(tile: Tile, rows: int, cols: int) -> Tile:
     """The top left part of a valid region."""
     if rows and cols and (rows > tile.shape[0] or cols > tile.shape[1]):
-        raise CompileError(
-            f"this needs {rows}x{cols} elements of a tile whose valid region is {shape_text(tile.shape)}"
-        )
+        message = f"this needs {rows}x{cols} elements of a tile whose valid region is {shape_text(tile.shape)}"
+        raise mismatch(message, tile, (max(rows, tile.shape[0]), max(cols, tile.shape[1])))
     return tile.part(0, 0, (rows, cols))

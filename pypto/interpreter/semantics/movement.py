@@ -167,7 +167,7 @@ def _gather_blocks(op: pto.Instruction, src: Tile, offsets: Tile, dst: Tile) -> 
 
 @semantics(pto.TScatterOp)
 def _scatter(op: pto.Instruction, src: Tile, indices: Tile, dst: Tile) -> Effect:
-    require_same_valid(src, indices)
+    require_same_valid(indices, src)
 
     def scatter(values: Array, at: Array, table: Array) -> Array:
         check_indices(at, table.size, "the destination tile")

@@ -5,10 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from pypto.dialects import pto
-from pypto.errors import CompileError
 from pypto.interpreter.buffer import Array
 from pypto.interpreter.conversion import widen
-from pypto.interpreter.semantics.effect import Effect, mnemonic, moving_like, require_not_empty, semantics, shape_text
+from pypto.interpreter.semantics.effect import (
+    Effect,
+    mismatch,
+    mnemonic,
+    moving_like,
+    require_not_empty,
+    semantics,
+    shape_text,
+)
 from pypto.interpreter.tiles import Tile
 
 _UFUNCS: dict[str, np.ufunc] = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -20,10 +27,8 @@ def _reduce(op: pto.Reduction, src: Tile, dst: Tile) -> Effect:
     axis, name = int(isinstance(op, pto.RowReduction)), mnemonic(op)[len("trow") :]
     shape = (src.shape[0], 1) if axis else (1, src.shape[1])
     if dst.shape[1 - axis] != shape[1 - axis] or 0 in dst.shape:
-        raise CompileError(
-            f"a valid region of {shape_text(src.shape)} reduces to {shape_text(shape)}, "
-            f"but dst's is {shape_text(dst.shape)}"
-        )
+        given, needed, found = map(shape_text, (src.shape, shape, dst.shape))
+        raise mismatch(f"a valid region of {given} reduces to {needed}, but dst's is {found}", dst, shape)
 
     def fold(a: Array) -> Array:
         return _UFUNCS[name].reduce(widen(a), axis, keepdims=True)

@@ -19,7 +19,7 @@ from pypto.interpreter.tiles import Tile
 def _second_source(first: Tile, second: Tile | Scalar) -> Tile | Scalar:
     if isinstance(second, Scalar):
         return second._replace(dtype=first.dtype)
-    require_same_valid(first, second)
+    require_same_valid(second, first)
     return second
 
 

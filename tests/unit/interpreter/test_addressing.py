@@ -100,7 +100,6 @@ def test_offsets_into_a_tile_or_an_array(fault, access):
 @pytest.mark.parametrize(
     "loaded,result,error,message",
     [
-        ((8, 9), (8, 10), CompileError, "must agree, but they are 8x9 and 8x10"),
         ((8, 8), (8, 8), CompileError, "window is 8x9, but the tile's valid region is 8x8"),
         ((0, 9), (0, 9), CompileError, "empty"),
         ((8, 9), (9, 9), OutOfBoundsError, "9x9 does not fit"),

@@ -76,8 +76,10 @@ def test_stores_from_the_accumulator_convert_rectify_scale_and_add():
     added = k.store(acc, attributes="atomicType = #pto<atomic_type atomic_add>", fill=5)
     halved = k.store(acc, np.int8, scales=[k.constant(np.float32(0.5).view(np.int32), "i64")])
     by_column = k.store(acc, np.int8, scales=[packed], mnemonic="tstore_fp")
+    renamed = k.store(acc, np.int8, scales=[packed], mnemonic="tstore.fp")
     k.run()
     product = a.astype("f") @ b
+    assert_array_equal(renamed, by_column)
     assert_array_equal(rectified, np.maximum(product, 0).astype(ml_dtypes.bfloat16))
     assert_array_equal(added, product + 5)
     assert_array_equal([halved, by_column], np.rint([product / 2, product * scale]).clip(-128, 127))

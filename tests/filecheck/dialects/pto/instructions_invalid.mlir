@@ -92,9 +92,10 @@ func.func @f(%mat: !mat, %k: index, %right: !right) {
 // -----
 
 !v = !pto.tile_buf<vec, 16x64xf32>
-func.func @f(%v: !v, %k: index) {
-  // CHECK: pto.tinsert: inserting into a vec tile needs the a5 target
-  pto.tinsert ins(%v, %k, %k : !v, index, index) outs(%v : !v)
+!m = !pto.tile_buf<mat, 16x64xf32, blayout=col_major, slayout=row_major>
+func.func @f(%v: !v, %m: !m, %k: index) {
+  // CHECK: pto.tinsert: the path from vec to mat needs the a5 target
+  pto.tinsert ins(%v, %k, %k : !v, index, index) outs(%m : !m)
   return
 }
 
