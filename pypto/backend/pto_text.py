@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import io
 
-from xdsl.dialects import arith
+from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
+from pypto.backend.aliases import redeclare
 from pypto.backend.identifiers import stem
 from pypto.backend.preparation import launchable, prepare
 from pypto.dialects import pto
@@ -26,6 +27,7 @@ def emit_pto(module: ModuleOp) -> str:
     module = prepare(module)
     for entry in launchable(module):
         entry.attributes[pto.ENTRY] = UnitAttr()
+        _drain_before_return(entry)
     for host in host_functions(module):
         Rewriter.erase_op(host)
     module.attributes["pto.target_arch"] = StringAttr(pto.arch_of(module))
@@ -37,6 +39,14 @@ def emit_pto(module: ModuleOp) -> str:
     text = io.StringIO()
     Printer(text).print_op(module)
     return text.getvalue().removeprefix("builtin.") + "\n"
+
+
+def _drain_before_return(entry: func.FuncOp) -> None:
+    """The assembler adds this barrier only when it places the sync itself."""
+    end = entry.body.blocks[-1].last_op
+    assert end is not None
+    if not (isinstance(last := end.prev_op, pto.BarrierOp) and last.pipe.data is pto.Pipe.ALL):
+        Rewriter.insert_op(pto.BarrierOp(pto.Pipe.ALL), InsertPoint.before(end))
 
 
 def _simplify_names(op: Operation) -> None:
@@ -51,6 +61,8 @@ def _respell(op: Operation) -> None:
     """Say what later versions added in the older terms, where there are any."""
     if isinstance(op, _LATER_OPS):
         raise _unspellable(op, op.name)
+    if isinstance(op, pto.TileAlias) and redeclare(op):
+        return
     if isinstance(op, pto.TRowExpandAddOp) and op.tmp is not None:
         op.operands = [op.lhs, op.rhs, op.dst]
     elif isinstance(op, pto.SubTile) and (op.valid or not op.implies_result()):
