@@ -60,6 +60,8 @@ _KINDS = {
     "event_id": _integers("an integer from 0 up", 0),
     "stream_id": _integers("an integer from 0 up", 0),
     "mode": _one_of(*pto.CmpMode),
+    "pattern": _one_of(*(pattern.lower() for pattern in pto.MaskPattern)),
+    "value": _one_of("zero", "max", "min"),
     "rounding": _one_of("rint", "round", "floor", "ceil", "trunc", "odd"),
     **dict.fromkeys(("accumulate", "saturate", "descending", "upper"), FLAG),
 }
@@ -89,6 +91,12 @@ class Family(Enum):
     SORT = auto()
     MERGE = auto()
     QUANTIZE = auto()
+    TERNARY = auto()
+    EXP_DIFFERENCE = auto()
+    PARTIAL = auto()
+    PAD = auto()
+    GATHER_COLUMNS = auto()
+    GATHER_BLOCKS = auto()
 
 
 Instruction = type[pto.Instruction]
@@ -198,4 +206,16 @@ OPCODES = {
     "VMERGE": _opcode(Family.MERGE, "dst src block_len", pto.TMrgSortOp),
     "VQUANT": _opcode(Family.QUANTIZE, "dst src scale zero_point?", pto.TQuantOp),
     "VDEQUANT": _opcode(Family.QUANTIZE, "dst src scale zero_point", pto.TDequantOp),
+    "VADDC": _opcode(Family.TERNARY, "dst src1 src2 src3", pto.TAddCOp),
+    "VSUBC": _opcode(Family.TERNARY, "dst src1 src2 src3", pto.TSubCOp),
+    "VADDSC": _opcode(Family.TERNARY, "dst src scalar src3", pto.TAddSCOp),
+    "VSUBSC": _opcode(Family.TERNARY, "dst src scalar src3", pto.TSubSCOp),
+    "VEXPDIF": _opcode(Family.EXP_DIFFERENCE, "dst src1 src2", None, pto.TRowExpandExpDifOp, pto.TColExpandExpDifOp),
+    "VPART_ADD": _opcode(Family.PARTIAL, "dst src1 src2", pto.TPartAddOp),
+    "VPART_MUL": _opcode(Family.PARTIAL, "dst src1 src2", pto.TPartMulOp),
+    "VPART_MAX": _opcode(Family.PARTIAL, "dst src1 src2", pto.TPartMaxOp),
+    "VPART_MIN": _opcode(Family.PARTIAL, "dst src1 src2", pto.TPartMinOp),
+    "VPAD": _opcode(Family.PAD, "dst src value?", pto.TFillPadExpandOp),
+    "VGATHER_COLUMNS": _opcode(Family.GATHER_COLUMNS, "dst src pattern", pto.TGatherOp),
+    "VGATHER_BLOCKS": _opcode(Family.GATHER_BLOCKS, "dst src offsets", pto.TGatherBOp),
 }

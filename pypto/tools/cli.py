@@ -32,7 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     for name, action in (("run", _run), ("check", _check), ("emit", _emit)):
         command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
         command.set_defaults(action=action)
-        command.add_argument("program", help="an IR file of either dialect, or FILE.py:KERNEL")
+        command.add_argument("program", help="an IR file of either dialect, a file of tile assembly, or FILE.py:KERNEL")
         command.add_argument(
             "arguments",
             nargs="*",

@@ -66,7 +66,7 @@ def _elementwise(op: Op, operands: Operands) -> None:
     form, by_row = _spread_form(op, "src2") if spreads else (operands.natural_form("dst"), False)
     fused = op.opcode.by_row if by_row else op.opcode.by_column
     if not spreads:
-        ins = [operands.read(r, form) if r in op.tiles else operands.number(r, "dst") for r in op.params if r != "dst"]
+        ins = _inputs(op, operands, form)
     elif fused is not None and dst.element in fused.dtypes(operands.arch):
         instruction, ins = fused, [operands.read("src1", form), _line(operands, "src2", by_row)]
     else:
@@ -75,6 +75,55 @@ def _elementwise(op: Op, operands: Operands) -> None:
     if issubclass(instruction, pto.BinaryWithScratch | pto.WithScalarAndScratch):
         ins.append(operands.scratch(instruction.scratch_type(pto.tile_type(ins[0]))))
     _emit_in_place(operands, instruction, ins, form)
+
+
+def _ternary(op: Op, operands: Operands) -> None:
+    _require_alike(op, *op.tiles)
+    instruction, form = operands.require_support("dst"), operands.natural_form("dst")
+    _emit_in_place(operands, instruction, _inputs(op, operands, form), form)
+
+
+def _inputs(op: Op, operands: Operands, form: Form) -> list[SSAValue]:
+    return [operands.read(r, form) if r in op.tiles else operands.number(r, "dst") for r in op.params if r != "dst"]
+
+
+def _exp_difference(op: Op, operands: Operands) -> None:
+    require_same_dtype(op, *op.tiles)
+    require_shape(op, "src1", op["dst"].shape)
+    form, by_row = _spread_form(op, "src2")
+    instruction = operands.require_support("dst", op.opcode.by_row if by_row else op.opcode.by_column)
+    _emit_in_place(operands, instruction, [operands.read("src1", form), _line(operands, "src2", by_row)], form)
+
+
+def _corner_form(op: Op, role: str) -> Form:
+    """The form of an operand that stands for the top left part of dst."""
+    part, whole = op[role].shape, op["dst"].shape
+    fits = len(part) == len(whole) and part[1:-1] == whole[1:-1] and part[0] <= whole[0] and part[-1] <= whole[-1]
+    if not fits:
+        raise op.error(f"needs the shape of {op['dst']} as {role}, with its first or last axis shorter, not {op[role]}")
+    return as_matrix(part)
+
+
+def _partial(op: Op, operands: Operands) -> None:
+    require_same_dtype(op, *op.tiles)
+    instruction, whole = operands.require_support("dst"), as_matrix(op["dst"].shape)
+    forms = {role: _corner_form(op, role) for role in _sources(op)}
+    if whole not in forms.values():
+        require_shape(op, "src1", op["dst"].shape)
+    _emit_in_place(operands, instruction, [operands.read(role, form) for role, form in forms.items()], whole)
+
+
+def _pad(op: Op, operands: Operands) -> None:
+    require_same_dtype(op, "dst", "src")
+    emitter, instruction = operands.emitter, operands.require_support("dst")
+    source, form = operands.read("src", _corner_form(op, "src")), as_matrix(op["dst"].shape)
+    # The instruction fills all of a tile, whose type says with what, and which must be as large as the source's.
+    rows, cols = map(max, pto.tile_type(source).shape, vec_type(op["dst"].element, *form).shape)
+    pad = pto.Pad[op.get("value", "zero").upper()]
+    padded = operands.scratch(pto.TileBufType.vec(op["dst"].element, rows, cols, form, pad))
+    emitter.run(instruction(source, padded))
+    with operands.result(form, in_place=True) as dst:
+        emitter.run(pto.TMovOp(padded, dst))
 
 
 def _spread_form(op: Op, role: str) -> tuple[Form, bool]:
@@ -234,6 +283,27 @@ def _indexed(op: Op, operands: Operands) -> None:
         operands.emitter.run(instruction(*ins, dst))
 
 
+def _gather_columns(op: Op, operands: Operands) -> None:
+    require_same_dtype(op, "dst", "src")
+    instruction, pattern = operands.require_support("src"), pto.MaskPattern(op["pattern"].upper())
+    *leading, cols = op["src"].shape
+    require_shape(op, "dst", shape := (*leading, len(range(cols)[pattern.columns])))
+    source = operands.read("src", as_matrix(op["src"].shape))
+    with operands.result(as_matrix(shape)) as dst:
+        operands.emitter.run(instruction(source, dst, mask_pattern=pattern))
+
+
+def _gather_blocks(op: Op, operands: Operands) -> None:
+    require_same_dtype(op, "dst", "src")
+    require_dtype(op, "offsets", _INDICES)
+    instruction, blocks = operands.require_support("src"), -(-op["dst"].size_bytes // pto.BLOCK_BYTES)
+    if op["offsets"].size != blocks:
+        raise op.error(f"needs {blocks} offsets, one for each 32 bytes of {op['dst']}, not {op['offsets']}")
+    ins = [operands.read(role, (1, op[role].size)) for role in ("src", "offsets")]
+    with operands.result((1, op["dst"].size)) as dst:
+        operands.emitter.run(instruction(*ins, dst))
+
+
 def _iota(op: Op, operands: Operands) -> None:
     instruction = operands.require_support("dst")
     with operands.result((1, op["dst"].size)) as dst:
@@ -298,4 +368,10 @@ _TRANSLATIONS: dict[Family, Callable[[Op, Operands], None]] = {
     Family.SORT: _sort,
     Family.MERGE: _merge,
     Family.QUANTIZE: _quantize,
+    Family.TERNARY: _ternary,
+    Family.EXP_DIFFERENCE: _exp_difference,
+    Family.PARTIAL: _partial,
+    Family.PAD: _pad,
+    Family.GATHER_COLUMNS: _gather_columns,
+    Family.GATHER_BLOCKS: _gather_blocks,
 }

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, Self
 
 from pypto.assembly.model import Op
 from pypto.assembly.opcodes import NUMBER, Family
 from pypto.assembly.tiles import Tile, is_integer
 from pypto.frontend.diagnostics import unknown_name, user_location
+from pypto.frontend.tile.calls import checks_calls
 
 
 class _Suggesting(type):
@@ -24,6 +24,7 @@ class _UserOp(Op, metaclass=_Suggesting):
         return cls(mnemonic, params, user_location())
 
 
+@checks_calls
 class DmaOp(_UserOp):
     """Transfers of a tile's leading `size` bytes, by default all. `offset` counts bytes into global memory."""
 
@@ -69,6 +70,7 @@ def _size(size: int | None, tile: object) -> int | None:
     return tile.size_bytes if size is None and isinstance(tile, Tile) else size
 
 
+@checks_calls
 class SyncOp(_UserOp):
     """Orders ops on different pipes. Those on one pipe run in order."""
 
@@ -99,33 +101,41 @@ def _unary(mnemonic: str) -> staticmethod[..., ComputeOp]:
     def make(dst: Tile, src: Tile) -> ComputeOp:
         return ComputeOp._make(mnemonic, dst=dst, src=src)
 
-    return _named(make, mnemonic)
+    return staticmethod(make)
 
 
 def _with_scalar(mnemonic: str) -> staticmethod[..., ComputeOp]:
     def make(dst: Tile, src: Tile, scalar: float) -> ComputeOp:
         return ComputeOp._make(mnemonic, dst=dst, src=src, scalar=scalar)
 
-    return _named(make, mnemonic)
+    return staticmethod(make)
 
 
 def _binary(mnemonic: str, with_scalar: str | None = None) -> staticmethod[..., ComputeOp]:
     def make(dst: Tile, src1: Tile, src2: Tile | float) -> ComputeOp:
         return _two_sources(mnemonic, with_scalar or f"{mnemonic}S", src1, src2, dst=dst)
 
-    return _named(make, mnemonic)
+    return staticmethod(make)
+
+
+def _two_tiles(mnemonic: str) -> staticmethod[..., ComputeOp]:
+    def make(dst: Tile, src1: Tile, src2: Tile) -> ComputeOp:
+        return ComputeOp._make(mnemonic, dst=dst, src1=src1, src2=src2)
+
+    return staticmethod(make)
+
+
+def _ternary(mnemonic: str, with_scalar: str) -> staticmethod[..., ComputeOp]:
+    def make(dst: Tile, src1: Tile, src2: Tile | float, src3: Tile) -> ComputeOp:
+        return _two_sources(mnemonic, with_scalar, src1, src2, dst=dst, src3=src3)
+
+    return staticmethod(make)
 
 
 def _reduction(mnemonic: str) -> staticmethod[..., ComputeOp]:
     def make(dst: Tile, src: Tile, axis: int | None = None) -> ComputeOp:
         return ComputeOp._make(mnemonic, dst=dst, src=src, axis=axis)
 
-    return _named(make, mnemonic)
-
-
-def _named(make: Callable[..., ComputeOp], mnemonic: str) -> staticmethod[..., ComputeOp]:
-    """So that Python's own message about a wrong keyword names the op."""
-    make.__name__ = make.__qualname__ = mnemonic
     return staticmethod(make)
 
 
@@ -135,6 +145,7 @@ def _two_sources(mnemonic: str, with_scalar: str, src1: object, src2: object, **
     return ComputeOp._make(mnemonic, src1=src1, src2=src2, **params)
 
 
+@checks_calls
 class ComputeOp(_UserOp):
     """Work for the vector unit or the cube. A `src2` may be a number, or a tile to broadcast along dst's axes."""
 
@@ -153,6 +164,14 @@ class ComputeOp(_UserOp):
     bitwise_xor = _binary("VXOR")
     shift_left = _binary("VSHL")
     shift_right = _binary("VSHR")
+
+    addc = _ternary("VADDC", "VADDSC")
+    subc = _ternary("VSUBC", "VSUBSC")
+    expdif = _two_tiles("VEXPDIF")
+    part_add = _two_tiles("VPART_ADD")
+    part_mul = _two_tiles("VPART_MUL")
+    part_max = _two_tiles("VPART_MAX")
+    part_min = _two_tiles("VPART_MIN")
 
     adds = _with_scalar("VADDS")
     subs = _with_scalar("VSUBS")
@@ -221,6 +240,21 @@ class ComputeOp(_UserOp):
     def gather(cls, dst: Tile, src: Tile, indices: Tile) -> ComputeOp:
         """`dst = src.flat[indices]`"""
         return cls._make("VGATHER", dst=dst, src=src, indices=indices)
+
+    @classmethod
+    def gather_columns(cls, dst: Tile, src: Tile, pattern: str) -> ComputeOp:
+        """Of each four columns, those with a 1 in a pattern such as "P0101", whose last digit is the first column."""
+        return cls._make("VGATHER_COLUMNS", dst=dst, src=src, pattern=pattern)
+
+    @classmethod
+    def gather_blocks(cls, dst: Tile, src: Tile, offsets: Tile) -> ComputeOp:
+        """Each 32 bytes of dst are those that start at one of the byte offsets into src."""
+        return cls._make("VGATHER_BLOCKS", dst=dst, src=src, offsets=offsets)
+
+    @classmethod
+    def pad(cls, dst: Tile, src: Tile, value: str = "zero") -> ComputeOp:
+        """src in the top left corner, and around it zero, or the dtype's "max" or "min"."""
+        return cls._make("VPAD", dst=dst, src=src, value=value)
 
     @classmethod
     def scatter(cls, dst: Tile, src: Tile, indices: Tile) -> ComputeOp:

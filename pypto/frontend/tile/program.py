@@ -15,10 +15,12 @@ from pypto.driver.tile_kernel import TileKernel
 from pypto.errors import ArgumentTypeError, CompileError
 from pypto.frontend.diagnostics import user_location
 from pypto.frontend.dtypes import ELEMENTS, DataType
+from pypto.frontend.tile.calls import checks_calls
 from pypto.frontend.tile.ops import as_user_op
 from pypto.target import Target
 
 
+@checks_calls
 class Program:
     """A straight-line program for one block of the chip.
 

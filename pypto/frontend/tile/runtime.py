@@ -18,9 +18,11 @@ from pypto.driver.arguments import Array, inspect
 from pypto.driver.tile_kernel import TileKernel, list_symbols, restored_on_fault, unbound_error
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend.diagnostics import user_location
+from pypto.frontend.tile.calls import checks_calls
 from pypto.interpreter import Profile
 
 
+@checks_calls
 class Runtime:
     """Every device is the simulator. Arrays are bound by reference: each run reads and writes them as they then are."""
 

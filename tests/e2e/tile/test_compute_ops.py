@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from program_api import add, apply, check, random, run
 
-from pypto import ComputeOp, DmaOp, OutOfBoundsError, Program
+from pypto import CompileError, ComputeOp, DmaOp, OutOfBoundsError, Program, PyptoError, Runtime
 
 SHAPES = pytest.mark.parametrize("shape", [(13,), (5, 1), (3, 16), (2, 3, 11)], ids=str)
 ARITHMETIC = {
@@ -164,6 +164,63 @@ def test_sorting_and_merging():
     np.testing.assert_array_equal(runs[::2].reshape(4, 32), -np.sort(-values.reshape(4, 32)))
     merged = apply(partial(ComputeOp.merge_sorted, block_len=64), runs, runs)
     np.testing.assert_array_equal(merged.view(np.uint32)[1::2], np.argsort(-values))
+
+
+@SHAPES
+def test_three_sources(shape):
+    a, b, c = (random(*shape, seed=seed) for seed in range(3))
+    check(in_place(ComputeOp.addc), a + b + c, a, b, c)
+    check(lambda dst, c, a, b: [DmaOp.copy(dst, c), ComputeOp.subc(dst, a, b, dst)], a - b + c, c, a, b)
+    check(lambda dst, a, c: ComputeOp.addc(dst, a, 2, c), a + 2 + c, a, c)
+    check(lambda dst, a, c: ComputeOp.subc(dst, a, 2, c), a - 2 + c, a, c)
+
+
+@pytest.mark.parametrize("line", [(5, 1), (11,)])
+def test_exponent_of_a_difference(line):
+    a, b = random(5, 11), random(*line)
+    check(in_place(ComputeOp.expdif), np.exp(a - b), a, b, tolerance=1e-6)
+
+
+@pytest.mark.parametrize("name", ["add", "mul", "max", "min"])
+def test_one_source_covers_a_corner(name):
+    whole, corner = random(5, 21), random(3, 6)
+    expected, make = whole.copy(), getattr(ComputeOp, f"part_{name}")
+    expected[:3, :6] = ARITHMETIC[name](whole[:3, :6], corner)
+    check(in_place(make), expected, whole, corner)
+    check(make, expected, corner, whole)
+    with pytest.raises(CompileError, match="needs the shape"):
+        check(make, expected, corner, corner)
+
+
+@pytest.mark.parametrize("value,fill", [("zero", 0), ("max", np.inf), ("min", -np.inf)])
+def test_padding(value, fill):
+    a = random(3, 5)
+    check(partial(ComputeOp.pad, value=value), np.pad(a, ((0, 1), (0, 14)), constant_values=fill), a)
+    with pytest.raises(CompileError, match="first or last axis shorter"):
+        check(ComputeOp.pad, a[:2], a)
+
+
+def test_gathering_columns_and_blocks():
+    a = random(3, 22)
+    check(partial(ComputeOp.gather_columns, pattern="P1010"), a[:, 1::2], a)
+    check(partial(ComputeOp.gather_columns, pattern="P0001"), a[:, ::4], a)
+    check(ComputeOp.gather_blocks, a.ravel()[np.r_[16:24, 0:8]], a, np.uint32([64, 0]))
+
+
+@pytest.mark.parametrize(
+    "call,message",
+    [
+        (lambda t: ComputeOp.add(t, t, scr2=t), r"ComputeOp.add\(dst, src1, src2\).*'scr2'.*src2"),
+        (lambda t: DmaOp.load(t, "x", ofset=0), "DmaOp.load.*'ofset'.*offset"),
+        (lambda t: ComputeOp.relu(t), "ComputeOp.relu.*missing.*src"),
+        (lambda t: Program().new_tile((8,), buffer="ub"), "Program.new_tile.*buffer_type"),
+        (lambda t: Runtime(device=0), "Runtime.*device_id"),
+    ],
+)
+def test_a_call_that_does_not_fit_is_named_at_its_line(call, message):
+    with pytest.raises(PyptoError, match=rf"test_compute_ops.py:\d+: {message}") as caught:
+        call(Program().new_tile((8,)))
+    assert isinstance(caught.value, TypeError)
 
 
 def test_quantisation():
