@@ -20,6 +20,7 @@ def main(arguments: Sequence[str]) -> int:
         print(f"{_USAGE}\nerror: there is no file {script!r}", file=sys.stderr)
         return 2
     os.environ.setdefault("TILE_FWK_DEVICE_ID", "0")
+    os.environ.setdefault("PYPTO_LENIENT", "1")
     if importlib.util.find_spec("torch") is not None:
         from pypto.frontend import npu_on_cpu
 

@@ -67,6 +67,15 @@ def located(error: PyptoError, traceback: TracebackType | None, fallback: Source
     return with_user_frames(error, traceback)
 
 
+def is_switched_on(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
+
+
+def is_lenient() -> bool:
+    """Whether slips that the vendor's compiler never checks, and so working scripts may hold, are only warned of."""
+    return is_switched_on("PYPTO_LENIENT")
+
+
 class Notice(NamedTuple):
     """A warning that a trace gave, kept so that a cached kernel can give it again."""
 

@@ -16,7 +16,7 @@ from pypto.driver import CompiledKernel, compile_module
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend import host
 from pypto.frontend.capture import callee
-from pypto.frontend.diagnostics import Notice, with_user_frames
+from pypto.frontend.diagnostics import Notice, is_lenient, is_switched_on, with_user_frames
 from pypto.frontend.enums import CompStage, RunMode
 from pypto.frontend.fingerprint import Fingerprint
 from pypto.frontend.recording import Traced, trace_kernel
@@ -26,6 +26,8 @@ from pypto.frontend.trace import ACTIVE
 from pypto.target import Target
 
 _CACHE_SIZE = 256
+_CHECK_ARGUMENTS = 3
+"""The `runtime_debug_mode` that asks for arguments to be checked."""
 
 _cache: OrderedDict[Hashable, tuple[CompiledKernel, list[Notice]]] = OrderedDict()
 """Shared by all kernels, since a factory that builds the same kernel again should not compile it again."""
@@ -61,7 +63,7 @@ class Kernel:
 
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         _refuse_strict(None)
-        call, run_mode = self.signature.bind(args, kwargs), self._option("runtime_options", "run_mode")
+        call, run_mode = self._bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
             raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
         compiled = self._compiled(call, Target.get(), None)
@@ -74,6 +76,13 @@ class Kernel:
             host.write_timeline(compiled.name, profile)
         is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
         return (results,) if is_lone_item else results
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any], known: Mapping[str, Any] | None = None) -> Call:
+        lenient = is_lenient() and self._option("debug_options", "runtime_debug_mode") != _CHECK_ARGUMENTS
+        call = self.signature.bind(args, kwargs, known, lenient)
+        for slip in call.slips:
+            Notice(f"{slip}; it is taken as it is", self.signature.location).warn(self._warned)
+        return call
 
     def _option(self, group: str, key: str) -> Any:
         """Read at each call, since scripts change their dicts after decorating."""
@@ -88,7 +97,7 @@ class Kernel:
 
     def trace(self, *args: Any, target: Target | str | None = None, **kwargs: Any) -> ModuleOp:
         """The kernel in the `pypto` dialect, for arguments like these."""
-        call = self.signature.bind(args, kwargs)
+        call = self._bind(args, kwargs)
         return self._traced(call, Target.get(target), self._fingerprint(call)).module
 
     def _traced(self, call: Call, target: Target, fingerprint: Fingerprint) -> Traced:
@@ -96,7 +105,7 @@ class Kernel:
 
     def _compiled(self, call: Call, target: Target, engine: str | None) -> CompiledKernel:
         fingerprint = self._fingerprint(call)
-        setting = tuple(call.parameters), target, engine or os.environ.get("PYPTO_ENGINE")
+        setting = tuple(call.parameters), target, engine or os.environ.get("PYPTO_ENGINE"), is_lenient()
         with _cache_lock:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
                 _cache.move_to_end((setting, fingerprint.key))
@@ -125,7 +134,7 @@ class _CompiledFunction(CompiledKernel):
         self._fingerprints = {name: Fingerprint(value).key for name, value in example.constants}
 
     def _arrays(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-        call = self._kernel.signature.bind(args, kwargs, self._constants)
+        call = self._kernel._bind(args, kwargs, self._constants)
         for name, value in call.constants:
             if Fingerprint(value).key != self._fingerprints.get(name):
                 raise ArgumentValueError(
@@ -159,7 +168,7 @@ def helper(function: Callable[..., Any] | None = None, /, **hints: Any) -> Any:
 
 
 def _refuse_strict(strict: bool | None) -> None:
-    if strict or (strict is None and os.environ.get("PYPTO_STRICT", "").lower() not in ("", "0", "false", "no", "off")):
+    if strict or (strict is None and is_switched_on("PYPTO_STRICT")):
         raise ArgumentValueError("strict mode is not available in this version; leave out `strict` and PYPTO_STRICT")
 
 
@@ -179,7 +188,7 @@ def compile(
     if not isinstance(kernel, Kernel):
         kernel = _kernel_in(kernel)
     try:
-        call = kernel.signature.bind(example_args, kwargs)
+        call = kernel._bind(example_args, kwargs)
         return _CompiledFunction(kernel, call, kernel._compiled(call, Target.get(target), engine))
     except PyptoError as error:
         raise with_user_frames(error, error.__traceback__) from None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextvars
 import inspect
 import re
+import sys
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -153,6 +154,9 @@ def _explained(trace: Trace, error: Exception) -> Exception:
     if type(error) is TypeError and re.search(r"'(Tensor|SymbolicScalar|_LoopIndex)'|not Tensor", str(error)):
         message = str(error).replace("_LoopIndex", "SymbolicScalar")
         return MisuseError(f"{message}\nOnly the operators and functions of pypto work on its tensors and scalars.")
+    miscalled = re.match(r"(\w+)\(\) (missing|takes|got) ", str(error))
+    if type(error) is TypeError and miscalled and miscalled[1] in vars(sys.modules["pypto"]):
+        return MisuseError(str(error))
     return error
 
 

@@ -34,6 +34,8 @@ class Call(NamedTuple):
     arrays: list[Any]
     bound: inspect.BoundArguments
     constants: list[tuple[str, Any]]
+    slips: list[str]
+    """How the arguments that were let through contradict their annotations."""
 
 
 def _defining_locals(function: Any) -> Mapping[str, Any]:
@@ -68,7 +70,9 @@ class Signature:
                 return object
             raise CompileError(f"cannot evaluate the annotation of {name!r}: {error}", self.location) from None
 
-    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any], known: Mapping[str, Any] | None = None) -> Call:
+    def bind(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any], known: Mapping[str, Any] | None, lenient: bool
+    ) -> Call:
         """`known` gives constants that the call may leave out."""
         try:
             if known:
@@ -79,7 +83,7 @@ class Signature:
         except TypeError as error:
             raise ArgumentTypeError(f"{self.name}({', '.join(self._python.parameters)}): {error}") from None
         bound.apply_defaults()
-        call = Call([], [], bound, [])
+        call = Call([], [], bound, [], [])
         axes: dict[Variable, Expr] = {}
         for name, value in bound.arguments.items():
             if not self._is_tensor_argument(name, value):
@@ -89,7 +93,7 @@ class Signature:
                 specs = [self._specs[name]] if name in self._specs else []
                 if isinstance(item, Tensor) and item.data is not None:
                     specs, item = [*specs, item], item.data
-                call.parameters.append(_parameter(label, item, specs, axes))
+                call.parameters.append(_parameter(label, item, specs, axes, call.slips if lenient else None))
                 call.arrays.append(item)
         return call
 
@@ -148,16 +152,27 @@ def _describe(spec: Tensor) -> str:
     return show(["..." if axis is ... else getattr(axis, "name", axis) for axis in spec.declared_shape])
 
 
-def _parameter(name: str, value: Any, specs: Sequence[Tensor], axes: dict[Variable, Expr]) -> TensorParameter:
+def _parameter(
+    name: str, value: Any, specs: Sequence[Tensor], axes: dict[Variable, Expr], slips: list[str] | None
+) -> TensorParameter:
     info = arguments.inspect(value, name)
     if (dtype := DTYPES.get(info.element)) is None:
         raise ArgumentTypeError(f"argument '{name}' holds {info.array.dtype}, which is not supported")
     try:
         return _match(name, info.shape, dtype, specs, axes)
     except (ArgumentTypeError, ArgumentValueError) as error:
-        if info.array.size:
+        if not info.array.size:
+            return TensorParameter(name, info.shape, dtype, error.message)
+        if slips is None:
             raise
-        return TensorParameter(name, info.shape, dtype, error.message)
+        slips.append(error.message)
+        return _match(name, info.shape, dtype, [_loosened(spec, len(info.shape)) for spec in specs], axes)
+
+
+def _loosened(spec: Tensor, rank: int) -> Tensor:
+    """An annotation that any tensor of this rank matches, with the same dynamic axes."""
+    axes = [*spec.declared_shape, *[STATIC] * rank][:rank]
+    return Tensor([axis if axis is None or axis is DYNAMIC or is_symbolic(axis) else STATIC for axis in axes])
 
 
 def _match(

@@ -28,6 +28,16 @@ OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 _FIRST_OPERAND = ("input", "a", "x", "self", "tensor")
 """Releases disagree on what the first parameter is called."""
+_SPELLINGS = {
+    "axis": "dim",
+    "keepdims": "keepdim",
+    "offset": "offsets",
+    "out": "dst",
+    "output": "dst",
+    "shape": "size",
+    "dtype": "out_dtype",
+}
+"""Keywords from other releases, their guides and NumPy, and the parameter that each stands for."""
 _BRACKET_KEYWORDS: dict[type, str] = {DataType: "dtype", TileOpFormat: "format", str: "name"}
 _ids = itertools.count()
 
@@ -36,6 +46,8 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
     """Register an operation, whose IR gets the caller's line and the tile shape in force."""
     name, signature = function.__name__, inspect.signature(function)
     synonyms = [synonym for synonym in _FIRST_OPERAND if synonym not in signature.parameters]
+    known = signature.parameters
+    spellings = {other: own for other, own in _SPELLINGS.items() if own in known and other not in known}
 
     @functools.wraps(function)
     def traced(*args: Any, **kwargs: Any) -> R:
@@ -44,6 +56,9 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
         trace.builder.vec_tile = SETTINGS.get().vec_request
         if not args:
             args = tuple(kwargs.pop(synonym) for synonym in synonyms if synonym in kwargs)
+        for other in spellings.keys() & kwargs.keys():
+            if spellings[other] not in kwargs:
+                kwargs[spellings[other]] = kwargs.pop(other)
         try:
             return function(*args, **kwargs)
         except TypeError:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import sys
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -65,6 +66,8 @@ def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSA
     found = number(value)
     if isinstance(found, float) and dtype not in FLOATS and not (whole_floats and found.is_integer()):
         raise CompileError(f"the float {found} does not go with {dtype}; use an int, or pypto.cast the tensor")
+    if isinstance(found, int) and abs(found) > (sys.float_info.max if dtype in FLOATS else 2**64 - 1):
+        raise CompileError(f"an integer of {found.bit_length()} bits does not fit {dtype}")
     return builder().scalar(found, element_for(dtype))
 
 

@@ -112,6 +112,8 @@ def __setitem__(tensor: Tensor, key: Any, value: Any) -> None:
     if operand(value).rank == target.rank - len(box.indexed):
         for axis in box.indexed:
             value = unsqueeze(value, axis)
+    while operand(value).rank < target.rank and box.shape[target.rank - operand(value).rank - 1] == 1:
+        value = unsqueeze(value, 0)
     if box.indexed:
         _check_indices(target, box, minimum(1, *operand(value).valid))
     write("a write to a slice", value, box.offsets, tensor)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto.errors import CompileError
-from pypto.frontend.diagnostics import show
+from pypto.frontend.diagnostics import is_lenient, show
 from pypto.frontend.dtypes import DT_BOOL, ELEMENTS, DataType
 from pypto.frontend.extents import common, is_within, room, shortest
 from pypto.frontend.ops.casts import cast, reinterpret
@@ -60,8 +60,8 @@ def view(
     input: Tensor,
     shape: Sequence[Any] | DataType | None = None,
     offsets: Sequence[Any] | None = None,
-    *,
     valid_shape: Sequence[Any] | None = None,
+    *,
     dtype: DataType | None = None,
 ) -> Tensor:
     """A window of the same rank, which may overhang its source. With only `dtype`, the same bytes as that type."""
@@ -146,7 +146,7 @@ def overwrite(target: Storage, source: Storage) -> None:
     surplus = (product(source.shape) - product(target.shape)).constant
     if same_rank and not differing:
         for axis, size in enumerate(source.shape):
-            if size.constant is None:
+            if size.constant is None and not is_lenient():
                 current().check_range(0, source.valid[axis], target.shape[axis], target.axis_name(axis))
     elif surplus == 0 or (surplus is None and not (same_rank and product(source.shape).constant)):
         if same_rank and [size for size in source.shape if size != 1] != [size for size in target.shape if size != 1]:
@@ -155,10 +155,12 @@ def overwrite(target: Storage, source: Storage) -> None:
         target.set_valid(target.shape)
         return
     elif not same_rank or not all(_may_fit(source, target, axis) for axis in differing):
-        raise CompileError(
-            f"cannot overwrite {target} with {source}: the shapes differ\n"
-            "Write a part with a slice or pypto.assemble, or repeat the value with pypto.expand_clone."
-        )
+        if not (same_rank and is_lenient()):
+            raise CompileError(
+                f"cannot overwrite {target} with {source}: the shapes differ\n"
+                "Write a part with a slice or pypto.assemble, or repeat the value with pypto.expand_clone."
+            )
+        current().warn(f"a {source} tensor is written to {target}; only the box that both have is written")
     target.write(source, origin)
     if not target.root.is_parameter:
         target.set_valid(tuple(map(room, target.shape, origin, source.valid)))
