@@ -10,6 +10,7 @@ import contextlib
 import functools
 import re
 import sys
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from enum import IntEnum
@@ -22,6 +23,7 @@ from torch.overrides import TorchFunctionMode
 
 from pypto.frontend.diagnostics import UnknownNameError, is_user_file
 from pypto.frontend.kernel import Kernel
+from pypto.frontend.npu_operators import OPERATORS
 
 _DEVICE = re.compile(r"[nc]pu(:\d+)?")
 _IGNORED = ("set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all", "set_compile_mode")
@@ -88,7 +90,42 @@ class _Graph:
         self._calls.clear()
 
 
-class _Generator(torch.Generator):
+class _Event:
+    """Work is done when its call returns, so an event only notes the host's clock."""
+
+    def __init__(self, *args: Any, **kwargs: Any):
+        self.record()
+
+    def record(self, stream: Any = None) -> None:
+        self._seconds = time.perf_counter()
+
+    def elapsed_time(self, end: _Event) -> float:
+        return (end._seconds - self._seconds) * 1000
+
+    def wait(self, stream: Any = None) -> None:
+        pass
+
+    synchronize = wait
+
+
+class _Stream(contextlib.nullcontext[None]):
+    npu_stream = 0
+
+    def __init__(self, *args: Any, **kwargs: Any):
+        super().__init__()
+
+    def synchronize(self, other: Any = None) -> None:
+        pass
+
+    wait_stream = wait_event = synchronize
+
+
+class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+class _Generator(torch.Generator, metaclass=_AnyGenerator):
     def __new__(cls, device: Any = "cpu") -> Any:
         return super().__new__(cls, _plain(_as_device(device)))
 
@@ -107,6 +144,10 @@ class _NpuOnCpu(TorchFunctionMode):
             return function(*(map(_as_device, args) if len(args) == 1 else args), **kwargs)
         if function == torch.Tensor.device.__get__ and _is_on_npu(args[0]):
             return torch.device("cpu", 0)
+        if name == "to" and len(args) > 1 and type(args[1]) is int:
+            args = [args[0], f"npu:{args[1]}", *args[2:]]
+        if type(kwargs.get("device")) is int:
+            kwargs["device"] = f"npu:{kwargs['device']}"
         if name in ("to", "_parse_to"):
             args = [_as_device(value) for value in args]
         if "device" in kwargs:
@@ -158,7 +199,8 @@ def install() -> None:
         device_count=_returning(1),
         current_device=_returning(0),
         get_device_name=_returning("pypto-xdsl simulator"),
-        current_stream=_returning(SimpleNamespace(synchronize=_returning(None), npu_stream=0)),
+        **dict.fromkeys(("Stream", "stream", "current_stream", "default_stream"), _Stream),
+        Event=_Event,
         device=_returning(contextlib.nullcontext()),
         NPUGraph=_Graph,
         graph=_Graph.capture,
@@ -170,7 +212,9 @@ def install() -> None:
         npu=npu,
         Format=formats,
         npu_format_cast=lambda tensor, *args, **kwargs: tensor.clone(),
+        npu_format_cast_=lambda tensor, *args, **kwargs: tensor,
         get_npu_format=_returning(2),
+        **OPERATORS,
     )
     torch.Generator = _Generator
     run = Kernel.__call__

@@ -164,6 +164,23 @@ with torch.npu.graph(graph):
 x.fill_(4)
 graph.replay()
 assert y.tolist() == [9, 9, 9]
+with torch.npu.stream(torch.npu.Stream()):
+    start, end = torch.npu.Event(enable_timing=True), torch.npu.Event(enable_timing=True)
+    end.record()
+    torch.npu.current_stream().wait_event(end)
+assert start.elapsed_time(end) > 0 and isinstance(torch.default_generator, torch.Generator)
+assert torch.ones(1, device=0).is_npu and torch.ones(1).to(0).is_npu and os.environ["PYPTO_LENIENT"] == "1"
+
+row, same = torch.tensor([[3.0, -4.0]]).npu(), lambda x, y: torch.testing.assert_close(x.cpu(), torch.tensor(y))
+normalized, _, total = torch_npu.npu_add_rms_norm(row, row, torch.tensor([1.0, 2.0]), 14.0)
+same(normalized, [[0.75, -2.0]]), same(total, [[6.0, -8.0]])
+same(torch_npu.npu_swiglu(row), [[-11.43089]])
+quantized, scale = torch_npu.npu_dynamic_quant(row)
+assert quantized.tolist() == [[95, -127]] and quantized.dtype == torch.int8
+fixed = torch_npu.npu_quantize(row, torch.tensor([2.0, 50.0]), torch.ones(2), torch.qint8, -1, False)
+assert fixed.tolist() == [[7, -128]]
+scaling = dict(pertoken_scale=scale, bias=torch.tensor([5]), output_dtype=torch.float32)
+same(torch_npu.npu_quant_matmul(quantized, torch.tensor([[0], [1]]), torch.tensor([127.0]), **scaling), [[-488.0]])
 print(sys.argv[1:], original.tolist(), torch.ops.scripted.double(moved[0]).tolist())
 """
 
