@@ -30,6 +30,9 @@ from pypto.frontend.variables import UNBOUND, Slot, Unknown, Variables
 from pypto.lowering.index_expr import Expr, Variable
 
 _CARRIED = "carried"
+_RETYPED = "retyped"
+PEELED = "peeled"
+"""The fact that lists, by location, the loops whose first iteration is traced on its own."""
 
 
 def variables_of(trace: Trace, mention: Callable[[], object], overwritten: Collection[str] = ()) -> Variables:
@@ -91,11 +94,20 @@ class LoopBody(_Body):
             elif fact not in (None, _CARRIED):
                 self._refused.add(slot)
                 variables.write(slot, Unknown(fact))
+                if (self.scope.key, slot.label, _RETYPED) in trace.facts:
+                    trace.flow.if_read[slot.label] = self._peel
 
         self._extents: dict[Storage, CarriedExtents] = {}
         for key in trace.facts.get((self.scope.key, "tensors"), ()):
             if (storage := trace.storages.get(key)) is not None:
                 storage.set_valid(self._carry_extents(storage).inside)
+
+    def _peel(self) -> None:
+        """After a first `w = cast(w, ...)`, the shape and dtype of `w` may hold still. Other facts are then stale."""
+        peeled = self.trace.facts.get(PEELED, frozenset())
+        if self.scope.location not in peeled:
+            self.trace.facts.clear()
+            self.trace.learn(PEELED, peeled | {self.scope.location})
 
     def _carry_extents(self, storage: Storage) -> CarriedExtents:
         if storage not in self._extents:
@@ -133,6 +145,8 @@ class LoopBody(_Body):
                 return carried.close(back, final)
             if not isinstance(initial, Unknown):
                 self.learn_of(slot, _CARRIED if unknown is None else unknown.reason)
+            if unknown is not None and is_tensor(initial) and is_tensor(final):
+                self.trace.learn((self.scope.key, slot.label, _RETYPED), True)
             if unknown is None and is_tensor(initial):
                 learn_changed_axes(self.scope, slot.label, initial.storage.valid, back.valid_of(final.storage))
         if final is UNBOUND:
@@ -143,10 +157,11 @@ class LoopBody(_Body):
 class Branch:
     """An `if` on a symbolic value. The rewritten source runs both arms, and calls this around each."""
 
-    def __init__(self, test: SymbolicScalar, mention: Callable[[], object]):
+    def __init__(self, test: SymbolicScalar, watched: Variables | Callable[[], object]):
         self.trace = trace = current()
         trace.follow_user()
-        self._condition, self._variables = truth(test.expr), variables_of(trace, mention)
+        self._condition = truth(test.expr)
+        self._variables = watched if isinstance(watched, Variables) else variables_of(trace, watched)
         self._before, self._lengths = self._variables.read(), self._variables.lengths(set)
         self._blocks = trace.builder.branch(self._condition)
         self._arms: list[tuple[Edge, dict[Slot, Any]]] = []

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from pypto.errors import CompileError
 from pypto.frontend.capture.rewrite import RUNTIME
-from pypto.frontend.control_flow import LoopBody, variables_of
+from pypto.frontend.control_flow import PEELED, Branch, LoopBody, variables_of
 from pypto.frontend.diagnostics import user_frame
 from pypto.frontend.scalar import Integer, SymbolicScalar, from_expr, to_expr, to_int
 from pypto.frontend.settings import SETTINGS
@@ -84,6 +84,23 @@ def loop_unroll(
 
 
 def _iterate(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: bool) -> Iterator[SymbolicScalar]:
+    """Trace the body once, or twice if its first iteration gives a tensor another shape or dtype."""
+    trace = current()
+    trace.follow_user()
+    if trace.location not in trace.facts.get(PEELED, ()) or trips.surely_at_most(1) or trace.flow.offer is None:
+        yield from _rolled(bounds, start, trips, parallel, native)
+        return
+    guard = None if trips.surely_at_least(1) else Branch(SymbolicScalar(at_least(trips, 1)), trace.flow.offer())
+    if guard:
+        guard.then()
+    yield from _rolled(bounds, start, ONE, parallel, native=False)
+    yield from _rolled(bounds, start + bounds.step, trips - 1, parallel, native=False)
+    if guard:
+        guard.otherwise()
+        guard.merge()
+
+
+def _rolled(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: bool) -> Iterator[SymbolicScalar]:
     """Trace the body once. A `native` loop counts in the user's own terms, and any other counts its trips."""
     trace = current()
     trace.follow_user()

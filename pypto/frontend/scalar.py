@@ -64,6 +64,42 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     return index_expr.product([base] * exponent.constant)
 
 
+def _both(a: Expr, b: Expr) -> Expr:
+    """Logic, but a constant such as the 3 of `i & 3` keeps the low bits, as it would in Python."""
+    if a.constant is not None and b.constant is not None:
+        return Expr.of(a.constant & b.constant)
+    value, mask = (a, b.constant) if a.constant is None else (b, a.constant)
+    if mask is None or (mask == 1 and truth(value) == value):
+        return truth(a) * truth(b)
+    if mask < 0 or mask & (mask + 1):
+        raise CompileError(f"a mask for a symbolic scalar must be low bits such as 1, 3 or 7, not {mask}; use // and %")
+    return _floored_remainder(value, mask + 1)
+
+
+def _either(a: Expr, b: Expr) -> Expr:
+    if a.constant is not None and b.constant is not None:
+        return Expr.of(a.constant | b.constant)
+    if {a.constant, b.constant} - {None, 0, 1}:
+        raise CompileError(f"`|` on symbolic scalars is a logical or, so it cannot set the bits of {a} and {b}; use +")
+    return index_expr.maximum(truth(a), truth(b))
+
+
+def _floored_remainder(value: Expr, modulus: Index) -> Expr:
+    rest = index_expr.remainder(value, modulus)
+    return rest if value.surely_at_least(0) else index_expr.remainder(rest + modulus, modulus)
+
+
+def _bit(position: Expr) -> int:
+    if position.constant is None or not 0 <= position.constant < 63:
+        raise CompileError(f"a symbolic scalar is shifted by a constant from 0 to 62, not by {position}")
+    return 1 << position.constant
+
+
+def _shift_right(value: Expr, count: Expr) -> Expr:
+    rest = ZERO if value.surely_at_least(0) else _floored_remainder(value, _bit(count))
+    return index_expr.divide(value - rest, _bit(count))
+
+
 def _operator(
     symbolic: Callable[[Expr, Expr], Expr], plain: Callable[[Any, Any], Any], reflected: bool = False
 ) -> Callable[[SymbolicScalar, Any], Any]:
@@ -114,12 +150,17 @@ class SymbolicScalar:
     __floordiv__, __rfloordiv__ = _both_ways(_divide, operator.floordiv)
     __mod__, __rmod__ = _both_ways(_remainder, operator.mod)
     __pow__, __rpow__ = _both_ways(_power, operator.pow)
-    __and__, __rand__ = _both_ways(lambda a, b: truth(a) * truth(b), operator.and_)
-    __or__, __ror__ = _both_ways(lambda a, b: index_expr.maximum(truth(a), truth(b)), operator.or_)
+    __and__, __rand__ = _both_ways(_both, operator.and_)
+    __or__, __ror__ = _both_ways(_either, operator.or_)
+    __lshift__, __rlshift__ = _both_ways(lambda a, b: a * _bit(b), operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(_shift_right, operator.rshift)
     __eq__: Any = _operator(equal, operator.eq)
     __ne__: Any = _operator(lambda a, b: 1 - equal(a, b), operator.ne)
     __lt__, __gt__ = _both_ways(lambda a, b: at_least(b, a + 1), operator.lt)
     __le__, __ge__ = _both_ways(lambda a, b: at_least(b, a), operator.le)
+
+    def __divmod__(self, other: Integer) -> tuple[SymbolicScalar, SymbolicScalar]:
+        return self // other, self % other
 
     def __neg__(self) -> SymbolicScalar:
         return SymbolicScalar(-self.expr)
