@@ -11,6 +11,7 @@ import numpy as np
 from xdsl.interpreter import Interpreter, register_impls
 
 from pypto.dialects import pto
+from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import numpy_dtype
 from pypto.errors import CompileError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
@@ -40,14 +41,24 @@ class View(NamedTuple):
     strides: tuple[int, ...]
 
 
+def _disagreement(window: View, tile: Tile) -> str:
+    return f"the window is {shape_text(window.shape)}, but the tile's valid region is {shape_text(tile.shape)}"
+
+
+def _corner_for(window: View, tile: Tile) -> View:
+    """The part of a window with room to spare that the valid region fills. Any other window, as it is."""
+    *leading, rows, cols = (1, 1, *window.shape)
+    if len(window.shape) < 2 or math.prod(leading) != 1 or rows < tile.shape[0] or cols < tile.shape[1]:
+        return window
+    return window._replace(shape=(*window.shape[:-2], *tile.shape))
+
+
 def _window_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
     """The bytes of a window, once it is known to suit the tile. Leading axes fold into rows."""
     require_not_empty(tile)
     *leading, cols = window.shape or (1,)
     if (math.prod(leading), cols) != tile.shape or min(leading, default=1) < 0:
-        raise CompileError(
-            f"the window is {shape_text(window.shape)}, but the tile's valid region is {shape_text(tile.shape)}"
-        )
+        raise CompileError(_disagreement(window, tile))
     axes = [(size, stride) for size, stride in zip(window.shape, window.strides, strict=True)]
     along_rows = tile.layout.is_row_contiguous
     size, stride = axes[-1] if along_rows else next((axis for axis in axes[-2::-1] if axis[0] > 1), (1, 1))
@@ -159,7 +170,9 @@ class TransferFunctions(ChipFunctions):
             tile, *scales = (arg.tile for arg in args if isinstance(arg, TileHandle))
             tile.memory.thin_out()
             reads = [tile, *(corner(scale, 1, tile.shape[1]) for scale in scales)]
-            return _window_pattern(args[-1], tile, itemsize), demand_of(op, args, chip.target, reads, ())
+            if (window := _corner_for(args[-1], tile)).shape != args[-1].shape and tile.pattern:
+                chip.object_to(op, CompileError(_disagreement(args[-1], tile), location_of(op)))
+            return _window_pattern(window, tile, itemsize), demand_of(op, args, chip.target, reads, ())
 
         def read_scale(scale: Any, cols: int) -> tuple[Any, PoisonIds | None]:
             if isinstance(scale, TileHandle):
@@ -181,9 +194,9 @@ class TransferFunctions(ChipFunctions):
             if scale is not None:
                 scale, scale_poison = read_scale(scale, tile.shape[1])
                 poison = combine(poison, scale_poison)
-            values = convert(tile.values.read(), scale).reshape(shape)
+            values = convert(tile.values.read(), scale).reshape(pattern.shape)
             if poison is not None:
-                poison = np.broadcast_to(poison, tile.shape).reshape(shape)
+                poison = np.broadcast_to(poison, tile.shape).reshape(pattern.shape)
             destination = pattern.view(allocation.bytes, address, dtype)
             if action is ADD:
                 values = widen(destination) + widen(values)

@@ -110,13 +110,22 @@ def test_reading_past_a_valid_region_warns_and_reads_what_is_there(k, stored):
     result = k.op("trowexpandmul", [source, sums], k.tile(SHAPE, dynamic=True))
     k.add(f"pto.set_validshape {result}, {k.constant(stored)}, {k.constant(64)} : {result.type}")
     out = k.store(result._replace(shape=(stored, 64)))
-    with pytest.warns(PyptoWarning, match=r"kernel.pto:\d+.*must agree, but they are 5x64 and 16x64|<text>"):
+    with pytest.warns(PyptoWarning, match=r":\d+:\d+: .*must agree, but they are 5x64 and 16x64"):
         if stored == 16:
             with pytest.raises(UninitializedError):
                 run(k)
         else:
             run(k)
             np.testing.assert_array_equal(out, x * x.sum(1, keepdims=True))
+
+
+def test_a_narrowed_tile_fills_a_corner_of_its_window(k):
+    tile = k.load(x := numbers(SHAPE), dynamic=True)
+    k.add(f"pto.set_validshape {tile}, {k.constant(5)}, {k.constant(50)} : {tile.type}")
+    out = k.store(tile)
+    with pytest.warns(PyptoWarning, match="the window is 16x64, but the tile's valid region is 5x50"):
+        run(k)
+    np.testing.assert_array_equal(out, np.pad(x[:5, :50], ((0, 11), (0, 14))))
 
 
 def test_reading_past_a_tile_is_an_error(k):
