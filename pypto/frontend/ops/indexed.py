@@ -142,6 +142,11 @@ def scatter_update(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tenso
     if target.rank not in (2, 4) or axis_of(dim, target.rank) != target.rank - 2:
         raise CompileError(f"scatter_update takes a 2-D or 4-D input and dim -2, not {target} and {dim}")
     rows = _leading_axes_merged(target, target.rank // 2)
+    listed = (product(indices.shape), *rows.shape[1:])
+    holds_the_rows = source.shape[-1] == listed[-1] and product(source.shape) == product(listed)
+    if holds_the_rows and source.shape not in (listed, (*indices.shape, *rows.shape[1:])):
+        src = reshape(src, listed)
+        source = operand(src)
     if source.rank == rows.rank and indices.rank > 1:
         if reshaped_box(indices.shape, indices.valid, (product(indices.shape),)) is not None:
             indices = operand(reshape(index, [-1]))

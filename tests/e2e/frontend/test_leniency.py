@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from jit_support import ANY, F16, F32, blank, check, check_writes, close, padded, randn
+from jit_support import ANY, F16, F32, blank, check, check_writes, close, ints, padded, randn
 
 import pypto
 
@@ -63,3 +63,14 @@ def test_a_row_is_written_to_a_slice_of_one_row():
             out[i : i + 1, :] = x[4 - i]
 
     check_writes(reverse, [X], np.flip(X, 0))
+
+
+@pytest.mark.parametrize("index_shape,rows_shape", [([1, 4], [4, 1, 1, 8]), ([4, 1], [4, 8])])
+def test_scatter_update_takes_its_rows_in_any_shape(index_shape, rows_shape):
+    def update(x, slots, cache):
+        # Both windows overhang, so only three rows are valid.
+        pypto.scatter_update(cache, -2, slots[0:4].reshape(index_shape), x[2:6].reshape(rows_shape))
+
+    expected = blank(6, 8)
+    expected[[4, 0, 3]] = X[2:]
+    check_writes(update, [X, ints(4, 0, 3)], expected.reshape(2, 3, 1, 8))
