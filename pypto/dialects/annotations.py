@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
@@ -52,6 +53,13 @@ def location_of(op: Operation | None) -> SourceLocation | None:
             return SourceLocation(location.filename.data, location.line.data, location.column.data)
         op = op.parent_op()
     return None
+
+
+def argument_names(function: func.FuncOp) -> list[str]:
+    names = function.attributes.get(ARGUMENT_NAMES)
+    if isinstance(names, ArrayAttr) and len(names) == len(function.args):
+        return [name.data for name in names]
+    return [arg.name_hint or f"arg{arg.index}" for arg in function.args]
 
 
 def set_target(module: ModuleOp, target: Target) -> None:

@@ -97,3 +97,8 @@ def size_of(element: Attribute) -> int:
 def stored_as(element: Attribute) -> Attribute:
     """The element type of the pointers and tiles that hold `element`."""
     return ui8 if element == i1 else element
+
+
+def scalar_type(element: Attribute) -> Attribute:
+    """The type of one element in a register. `arith` has no unsigned types, so those become signless."""
+    return IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element

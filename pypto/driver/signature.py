@@ -12,8 +12,8 @@ from xdsl.traits import IsTerminator, MemoryEffectKind, SymbolTable, get_effects
 
 from pypto.backend.preparation import launchable
 from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import argument_names
 from pypto.interpreter import entry_of
-from pypto.interpreter.host import argument_names
 
 _GM_TYPES = (MemRefType, pto.PtrType, pto.ViewType)
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, MemRefType, StringAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, register_impls
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import ARGUMENT_NAMES, NAME, location_of
+from pypto.dialects.annotations import NAME, argument_names, location_of
 from pypto.dialects.elements import is_float, numpy_dtype
 from pypto.errors import ArgumentTypeError, ArgumentValueError, OutOfBoundsError, UninitializedError
 from pypto.interpreter.base import Runner, prepares
@@ -123,13 +123,6 @@ class BufferFunctions(InterpreterFunctions):
                 raise OutOfBoundsError(f"{what} outside {op.subject.data}, whose size is {extent}")
 
         return run
-
-
-def argument_names(function: func.FuncOp) -> list[str]:
-    names = function.attributes.get(ARGUMENT_NAMES)
-    if isinstance(names, ArrayAttr) and len(names) == len(function.args):
-        return [name.data for name in names]
-    return [arg.name_hint or f"arg{arg.index}" for arg in function.args]
 
 
 def bind_arguments(function: func.FuncOp, arguments: Sequence[Any], origins: Origins) -> list[Any]:

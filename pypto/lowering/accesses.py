@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
-from xdsl.ir import Attribute, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import ARGUMENT_NAMES, NAME
+from pypto.dialects.annotations import NAME, argument_names
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr
 
@@ -36,13 +36,9 @@ def base_of(buffer: SSAValue) -> SSAValue:
 def name_of(buffer: SSAValue) -> str:
     """What the user calls a buffer."""
     root = root_of(buffer)
-    name: Attribute | None
-    if isinstance(root, BlockArgument):
-        function = root.block.parent_op()
-        names = function.attributes.get(ARGUMENT_NAMES) if function else None
-        name = names.data[root.index] if isinstance(names, ArrayAttr) and root.index < len(names) else None
-    else:
-        name = root.op.attributes.get(NAME) if isinstance(root, OpResult) else None
+    if isinstance(root, BlockArgument) and isinstance(function := root.block.parent_op(), func.FuncOp):
+        return argument_names(function)[root.index]
+    name = root.op.attributes.get(NAME) if isinstance(root, OpResult) else None
     return name.data if isinstance(name, StringAttr) else root.name_hint or "workspace"
 
 

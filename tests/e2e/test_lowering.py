@@ -290,6 +290,19 @@ def test_a_tile_request_that_cannot_fit_is_shrunk_with_a_remark():
     assert "test_lowering.py" in cube and "m=256" in cube and "256x256 does not fit" in vector
 
 
+def test_a_request_for_long_rows_does_not_starve_short_ones():
+    @pypto.jit
+    def kernel(x, out):
+        pypto.set_vec_tile_shapes(1, 16384)
+        out[:] = pypto.softmax(x, -1)
+
+    x, out = randn(20_000, 3), np.empty((20_000, 3), np.float32)
+    (remark,) = pypto.compile(kernel, x, out).remarks
+    assert "short rows" in remark and int(remark.split("using ")[1].split("x")[0]) > 100
+    kernel(x, out)
+    np.testing.assert_allclose(out, softmax_of(x, -1), rtol=1e-5)
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_random_programs_agree_with_the_evaluator(seed):
     program = ProgramGenerator(seed)

@@ -5,23 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType, IntegerType
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, result_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from pypto.dialects.elements import scalar_type
 from pypto.dialects.pto import checks, dtypes, syntax
 from pypto.dialects.pto.attributes import Pipe, Space
 from pypto.dialects.pto.cost import Fixed
 from pypto.dialects.pto.instruction import CppNames, Instruction
 from pypto.dialects.pto.types import PtrType, TileBufType, element_type, tile_type
-
-
-def scalar_type(element: Attribute) -> Attribute:
-    """The type of one element in a register. `arith` has no unsigned types, so those become signless."""
-    return IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
 
 
 class ScalarAccess(Instruction):

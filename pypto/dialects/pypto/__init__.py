@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from xdsl.ir import Dialect, Operation
 
+from pypto.dialects.elements import scalar_type
 from pypto.dialects.pypto import arithmetic, checks, elementwise, functions, host, indexed, memory, reduction, shape
 from pypto.dialects.pypto.arithmetic import (
     AbsOp,
@@ -39,7 +40,6 @@ from pypto.dialects.pypto.base import (
     is_tensor,
     producer,
     rank_of,
-    scalar_type,
     shape_of,
 )
 from pypto.dialects.pypto.checks import CheckedOp, CheckIndicesOp, CheckRangeOp

@@ -51,11 +51,6 @@ def is_tensor(value: SSAValue) -> bool:
     return isinstance(value.type, TensorType)
 
 
-def scalar_type(element: Attribute) -> Attribute:
-    """The type of a scalar operand beside tensors of `element`: `arith` has no unsigned types."""
-    return IntegerType(element.bitwidth) if isinstance(element, IntegerType) else element
-
-
 def split_sizes(sizes: Sequence[Size]) -> tuple[list[int], list[SSAValue]]:
     """A type's shape, and the operands that fill in its `?`s."""
     shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]

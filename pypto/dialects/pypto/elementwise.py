@@ -18,14 +18,13 @@ from xdsl.irdl import irdl_attr_definition, irdl_op_definition, opt_prop_def, pr
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pypto.dialects.elements import is_float, size_of
+from pypto.dialects.elements import is_float, scalar_type, size_of
 from pypto.dialects.pypto.base import (
     SameAs,
     TensorOp,
     element_type,
     is_tensor,
     require,
-    scalar_type,
     shape_of,
     verify_shape,
     verify_shaped,

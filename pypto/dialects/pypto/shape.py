@@ -18,6 +18,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
+from pypto.dialects.elements import scalar_type
 from pypto.dialects.pypto.base import (
     INDEX,
     SameAs,
@@ -27,7 +28,6 @@ from pypto.dialects.pypto.base import (
     element_type,
     rank_of,
     require,
-    scalar_type,
     shape_of,
     split_sizes,
     verify_axis,

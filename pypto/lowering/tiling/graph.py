@@ -61,6 +61,8 @@ class StageGraph:
         self.nodes: list[Node] = []
         self.request: dict[int, int] = {}
         """The tile size that the user asked for on each axis."""
+        self.requested_cells = 0
+        """In that tile, before the tensor's extents clip it."""
         self._build(stage)
         self.extents = dict(enumerate(self._space.extents))
         self.inner = self._space.inner
@@ -124,7 +126,7 @@ class StageGraph:
                 if axis is not None
             }
             if request and len(request) >= len(self.request):
-                self.request = request
+                self.request, self.requested_cells = request, math.prod(sizes.get_values()[: len(placement)])
 
     def _node(self, op: Operation, placement: Placement, inputs: list[Node], window: Window | None) -> Node:
         if window is None and isinstance(op, LayoutOp | pypto.ReduceOp) and self._moves_nothing(op):

@@ -25,6 +25,7 @@ Sizes = dict[int, int]
 _UNBOUNDED = 1 << 30
 _SMALLEST_WORTHWHILE_TILE = 2048
 """Elements below which an instruction's fixed cost outweighs what another core would save."""
+_STARVED_SHARE = 16
 _SQUARE_SIDE = 128
 """The row length at which a transfer is efficient enough, when the rows' axis wants room too."""
 
@@ -48,7 +49,7 @@ class _Tiler:
 
     def build(self) -> Block:
         graph, requested = self.graph, self.requested
-        start = requested or self._natural_sizes()
+        start = self._natural_sizes() if not requested or self._is_starved(requested) else requested
         attempts: list[tuple[Sizes, Collection[int], int]] = [(start, (), 2), (start, (), 1)]
         if graph.inner is not None and self._would_reread() and (whole := self._with_whole_inner(start)):
             attempts = [(whole, [graph.inner], 2), (whole, [graph.inner], 1), *attempts]
@@ -104,6 +105,12 @@ class _Tiler:
         sizes = {cols: request.pop(cols, min(self.bounds[cols], self._room()))}
         sizes[self.axes[0]] = sizes.get(self.axes[0], 1) * math.prod(request.values())
         return {axis: min(sizes[axis], self._limit(axis)) for axis in self.axes}
+
+    def _is_starved(self, requested: Sizes) -> bool:
+        """Whether a request for long rows has met short ones, which leaves many tiles with next to nothing in them."""
+        cells = math.prod(requested.values())
+        clipped = cells * _STARVED_SHARE <= min(self.graph.requested_cells, _SMALLEST_WORTHWHILE_TILE * 2)
+        return clipped and self._tiles(requested) > 2 * self.cores
 
     def _natural_sizes(self) -> Sizes:
         """As large as memory allows, but small enough that each core has two tiles to overlap."""
@@ -199,6 +206,9 @@ class _Tiler:
     def _remark_on(self, requested: Sizes, chosen: Sizes) -> None:
         inner = self.graph.inner
         widened = inner is not None and chosen[inner] > requested[inner]
-        reason = "would read its data more than once" if widened else "does not fit in vec memory with its buffers"
+        if self._is_starved(requested):
+            reason = "is all that these short rows leave of the request"
+        else:
+            reason = "would read its data more than once" if widened else "does not fit in vec memory with its buffers"
         before, after = ("x".join(str(sizes[axis]) for axis in self.axes) for sizes in (requested, chosen))
         add_remark(self.stage, f"the requested tile {before} {reason}; using {after}")
