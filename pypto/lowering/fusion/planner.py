@@ -1,8 +1,8 @@
 """Assigns every tensor op to a stage.
 
-Each write starts a stage or joins the next one. Then, from the end of the program backwards, an op joins the
-stage that wants its result. When it cannot, its result goes to a buffer, and that write starts another stage.
-So every program gets a schedule, and fusion only decides how many stages it has.
+The sweep runs backwards. A write starts a stage, or joins a later one with which it shares a producer, and an op
+joins the stage that wants its result. When it cannot, its result goes to a buffer, and that write is planned like
+any other. So every program gets a schedule, and fusion only decides how many stages it has.
 """
 
 from __future__ import annotations
