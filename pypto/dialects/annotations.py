@@ -1,8 +1,9 @@
-"""What the IR carries beside its ops: source locations, the target, remarks and scheduling marks."""
+"""What the IR carries beside its ops: source locations, the target, pass options, remarks and scheduling marks."""
 
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 from xdsl.dialects import func
@@ -17,6 +18,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnitAttr,
     f64,
+    i1,
     i64,
 )
 from xdsl.ir import Attribute, Operation
@@ -39,6 +41,7 @@ PRIVATE = "pypto.private"
 
 _TARGET = "pypto.target"
 _ARCH = "pto.target_arch"
+_OPTIONS = "pypto.options"
 _REMARKS = "pypto.remarks"
 
 
@@ -90,6 +93,17 @@ def target_of(op: Operation) -> Target:
         raise CompileError(error.message, location_of(op)) from None
 
 
+def set_options(module: ModuleOp, options: Mapping[str, Any]) -> None:
+    """Record options for the pipeline's passes, over any that the module already has."""
+    if merged := {**options_of(module), **options}:
+        module.attributes[_OPTIONS] = DictionaryAttr({name: _encode(merged[name]) for name in sorted(merged)})
+
+
+def options_of(module: ModuleOp) -> dict[str, Any]:
+    recorded = module.attributes.get(_OPTIONS)
+    return {name: _decode(v) for name, v in recorded.data.items()} if isinstance(recorded, DictionaryAttr) else {}
+
+
 def add_remark(op: Operation, text: str) -> None:
     """Note on the module that the compiler did something at `op` that its author may not expect."""
     module = op.get_toplevel_object()
@@ -107,15 +121,21 @@ def remarks_of(module: ModuleOp) -> tuple[str, ...]:
     return tuple(remark.data for remark in remarks if isinstance(remark, StringAttr))
 
 
-def _encode(value: str | int | float | None) -> Attribute:
+def _encode(value: Any) -> Attribute:
     if value is None:
         return UnitAttr()
+    if isinstance(value, tuple):
+        return ArrayAttr(map(_encode, value))
+    if isinstance(value, bool):
+        return IntegerAttr.from_bool(value)
     if isinstance(value, str):
         return StringAttr(value)
     return IntegerAttr(value, i64) if isinstance(value, int) else FloatAttr(value, f64)
 
 
 def _decode(attribute: Attribute) -> Any:
+    if isinstance(attribute, ArrayAttr):
+        return tuple(map(_decode, attribute))
     if isinstance(attribute, IntegerAttr | FloatAttr):
-        return attribute.value.data
+        return bool(attribute.value.data) if attribute.type == i1 else attribute.value.data
     return attribute.data if isinstance(attribute, StringAttr) else None

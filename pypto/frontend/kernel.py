@@ -12,6 +12,7 @@ from typing import Any, overload
 
 from xdsl.dialects.builtin import ModuleOp
 
+from pypto.dialects.annotations import set_options
 from pypto.driver import CompiledKernel, compile_module
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend import host
@@ -23,6 +24,7 @@ from pypto.frontend.recording import Traced, trace_kernel
 from pypto.frontend.settings import SETTINGS, get_group, options
 from pypto.frontend.signature import Call, Signature
 from pypto.frontend.trace import ACTIVE
+from pypto.lowering.pipeline import OPTIONS, checked_options
 from pypto.target import Target
 
 _CACHE_SIZE = 256
@@ -66,7 +68,7 @@ class Kernel:
         call, run_mode = self._bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
             raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
-        compiled = self._compiled(call, Target.get(), None)
+        compiled = self._compiled(call, Target.get(), None, {})
         if self._option("host_options", "compile_stage") not in (None, CompStage.ALL_COMPLETE):
             message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
             Notice(message, self.signature.location).warn(self._warned)
@@ -85,8 +87,15 @@ class Kernel:
         return call
 
     def _option(self, group: str, key: str) -> Any:
+        return self._group(group).get(key)
+
+    def _group(self, group: str) -> dict[str, Any]:
         """Read at each call, since scripts change their dicts after decorating."""
-        return {**get_group(group), **(self.options.get(group) or {})}.get(key)
+        return {**get_group(group), **(self.options.get(group) or {})}
+
+    def _pass_options(self) -> dict[str, Any]:
+        """Those that our passes take. The others are for the vendor's compiler."""
+        return checked_options({key: value for key, value in self._group("pass_options").items() if key in OPTIONS})
 
     def _fingerprint(self, call: Call) -> Fingerprint:
         settings = SETTINGS.get()
@@ -98,21 +107,24 @@ class Kernel:
     def trace(self, *args: Any, target: Target | str | None = None, **kwargs: Any) -> ModuleOp:
         """The kernel in the `pypto` dialect, for arguments like these."""
         call = self._bind(args, kwargs)
-        return self._traced(call, Target.get(target), self._fingerprint(call)).module
+        module = self._traced(call, Target.get(target), self._fingerprint(call)).module
+        set_options(module, self._pass_options())
+        return module
 
     def _traced(self, call: Call, target: Target, fingerprint: Fingerprint) -> Traced:
         return trace_kernel(self.function, self.signature, call, self.options, target, fingerprint.seen)
 
-    def _compiled(self, call: Call, target: Target, engine: str | None) -> CompiledKernel:
-        fingerprint = self._fingerprint(call)
-        setting = tuple(call.parameters), target, engine or os.environ.get("PYPTO_ENGINE"), is_lenient()
+    def _compiled(self, call: Call, target: Target, engine: str | None, chosen: Mapping[str, Any]) -> CompiledKernel:
+        fingerprint, chosen = self._fingerprint(call), self._pass_options() | checked_options(chosen)
+        engine = engine or os.environ.get("PYPTO_ENGINE") or None
+        setting = tuple(call.parameters), target, engine, is_lenient(), frozenset(chosen.items())
         with _cache_lock:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
                 _cache.move_to_end((setting, fingerprint.key))
         if entry is None:
             started = time.perf_counter()
             traced = self._traced(call, target, fingerprint)
-            entry = compile_module(traced.module, target=target, engine=engine), traced.notices
+            entry = compile_module(traced.module, target=target, engine=engine, options=chosen), traced.notices
             with _cache_lock:
                 Kernel.compile_seconds += time.perf_counter() - started
                 # A body that logs to a global has changed its own fingerprint.
@@ -179,17 +191,19 @@ def compile(
     target: Target | str | None = None,
     engine: str | None = None,
     strict: bool | None = None,
+    options: Mapping[str, Any] | None = None,
     **kwargs: Any,
 ) -> CompiledKernel:
     """Compile a kernel for arguments like these, or a module or its text, without running it."""
     _refuse_strict(strict)
     if not callable(kernel):
-        return compile_module(kernel, target=target, engine=engine)
+        return compile_module(kernel, target=target, engine=engine, options=options)
     if not isinstance(kernel, Kernel):
         kernel = _kernel_in(kernel)
     try:
         call = kernel._bind(example_args, kwargs)
-        return _CompiledFunction(kernel, call, kernel._compiled(call, Target.get(target), engine))
+        compiled = kernel._compiled(call, Target.get(target), engine, {} if options is None else options)
+        return _CompiledFunction(kernel, call, compiled)
     except PyptoError as error:
         raise with_user_frames(error, error.__traceback__) from None
 

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self, get_type_hints
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import ArgSpec
+from xdsl.utils.hints import isa, type_repr
 
+from pypto.dialects.annotations import location_of, options_of
+from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError
 from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.distribute import DistributePass
@@ -24,38 +30,79 @@ from pypto.lowering.split_cores import SplitCoresPass
 from pypto.lowering.split_reductions import SplitReductionsPass
 from pypto.lowering.tile import TilePass
 
+_STEPS: tuple[type[ModulePass], ...] = (
+    NormalizePass,
+    DecomposePass,
+    SimplifyPass,
+    MoveReshapesPass,
+    SplitReductionsPass,
+    FusePass,
+    OffloadPass,
+    TilePass,
+    KeepOnChipPass,
+    DistributePass,
+    SplitCoresPass,
+    OutlinePass,
+    MultiBufferPass,
+    AllocatePass,
+    InsertSyncPass,
+)
+
+OPTIONS: dict[str, type[ModulePass]] = {field.name: step for step in _STEPS for field in fields(step)}
+"""Each option of the pipeline, and the one pass that takes it."""
+
+
+def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as their passes take them."""
+    if not isinstance(options, Mapping):
+        raise ArgumentTypeError(f"the options must be a dict, not {options!r}")
+    checked = {}
+    for name, value in options.items():
+        if name not in OPTIONS:
+            raise ArgumentValueError(f"unknown option {name!r}; the options are {', '.join(OPTIONS)}")
+        checked[name] = tuple(value) if isinstance(value, list) else value
+        if not isa(checked[name], hint := get_type_hints(OPTIONS[name])[name]):
+            raise ArgumentTypeError(f"the option {name} must be {type_repr(hint)}, not {value!r}")
+    return checked
+
 
 @dataclass(frozen=True)
 class PyptoPipelinePass(ModulePass):
+    """Takes the options of all its passes. They override any that the module records."""
+
     name = "pypto-pipeline"
 
     auto_sync: bool = True
     """Without it, the program runs with just the sync that its author wrote."""
+    options: tuple[tuple[str, Any], ...] = ()
 
-    def passes(self) -> list[ModulePass]:
+    @classmethod
+    def from_spec(cls, spec: ArgSpec) -> Self:
+        given = spec.normalize_parameter_names().parameters
+        options = [
+            (name, getattr(step.from_spec(ArgSpec(step.name, {name: given.pop(name)})), name))
+            for name, step in OPTIONS.items()
+            if name in given
+        ]
+        if unknown := sorted(set(given) - {"auto_sync"}):
+            raise ArgumentValueError(f"unknown option {unknown[0]!r}; the options are auto_sync, {', '.join(OPTIONS)}")
+        return cls(super().from_spec(ArgSpec(spec.name, given)).auto_sync, tuple(options))
+
+    def passes(self, module: ModuleOp) -> list[ModulePass]:
+        """The steps that lower this module."""
+        try:
+            options = checked_options(options_of(module)) | dict(self.options)
+        except PyptoError as error:
+            raise CompileError(error.message, location_of(module)) from None
         return [
-            NormalizePass(),
-            DecomposePass(),
-            SimplifyPass(),
-            MoveReshapesPass(),
-            SplitReductionsPass(),
-            FusePass(),
-            OffloadPass(),
-            TilePass(),
-            KeepOnChipPass(),
-            DistributePass(),
-            SplitCoresPass(),
-            OutlinePass(),
-            MultiBufferPass(),
-            AllocatePass(),
-            *[InsertSyncPass()] * self.auto_sync,
+            step(**{name: value for name, value in options.items() if OPTIONS[name] is step})
+            for step in _STEPS
+            if self.auto_sync or step is not InsertSyncPass
         ]
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for step in self.passes():
+        for step in self.passes(op):
             step.apply(ctx, op)
 
 
-PASSES: dict[str, type[ModulePass]] = {
-    step.name: type(step) for step in (*PyptoPipelinePass().passes(), PyptoPipelinePass())
-}
+PASSES: dict[str, type[ModulePass]] = {step.name: step for step in _STEPS} | {PyptoPipelinePass.name: PyptoPipelinePass}

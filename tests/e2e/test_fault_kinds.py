@@ -51,7 +51,7 @@ def run(kernel, *arguments, target=ONE_CORE):
 def lowered(kernel, *arguments, check=None, **options):
     """The kernel after the pipeline, with some passes' options changed. `check` sees it after every pass."""
     module = kernel.trace(*arguments, target=ONE_CORE)
-    for step in PyptoPipelinePass().passes():
+    for step in PyptoPipelinePass().passes(module):
         changes = {name: value for name, value in options.items() if hasattr(step, name)}
         options = {name: value for name, value in options.items() if name not in changes}
         dataclasses.replace(step, **changes).apply(Context(), module)

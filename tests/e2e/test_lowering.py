@@ -154,7 +154,7 @@ def test_values(name, target):
 @pytest.mark.parametrize("name", CASES)
 def test_the_text_after_every_pass_carries_on(name):
     text = compiled(name).ir("pypto")
-    for step in PyptoPipelinePass().passes():
+    for step in PyptoPipelinePass().passes(parse_module(text)):
         module = parse_module(text)
         step.apply(new_context(), module)
         text = str(module)
