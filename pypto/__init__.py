@@ -1,7 +1,9 @@
 """A compiler and checking simulator for Ascend NPU kernels."""
 
 # ruff: noqa: F401
+from importlib import import_module as _import_module
 from importlib.metadata import version as _version
+from typing import Any as _Any
 
 from pypto import experimental, frontend, operation, platform, pypto_impl, runtime
 from pypto.driver import CompiledKernel, load
@@ -241,7 +243,10 @@ symbolic_scalar = SymbolicScalar
 element = Element
 
 __version__ = _version("pypto-xdsl")
+_LOADED_ON_USE = ("debug",)
 
 
-def __getattr__(name: str) -> object:
+def __getattr__(name: str) -> _Any:
+    if name in _LOADED_ON_USE:
+        return _import_module(f"{__name__}.{name}")
     raise _unknown_name(__name__, name, globals())
