@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from . import tile_orders
 from .expert import Array, Expert, size_of
-from .writer import Flag, Number, Value, Writer
+from .writer import Flag, Number, Slot, Value, Writer
 
 Layout = Literal["kn", "nk"]
 """How B lies in GM: as [K, N] or as [N, K]."""
@@ -115,19 +115,10 @@ class _Output(NamedTuple):
     cols: Number
 
 
-class _Slot(NamedTuple):
-    address: int
-    filled: Flag
-    free: Flag
-
-
-def _ping_pong(producer: str, consumer: str, a: tuple[int, int], b: tuple[int, int]) -> list[tuple[_Slot, _Slot]]:
-    """Two pairs of slots for A and B, which are each given as a base address and a size."""
-
-    def slot(base: int, size: int, side: int, event: int) -> _Slot:
-        return _Slot(base + side * size, Flag(producer, consumer, event), Flag(consumer, producer, event))
-
-    return [(slot(*a, side, side), slot(*b, side, 2 + side)) for side in range(2)]
+def _ping_pong(producer: str, consumer: str, a_bytes: int, b_bytes: int, b_address: int) -> list[tuple[Slot, Slot]]:
+    """Two pairs of slots, each for A and B."""
+    a, b = Slot.ring(producer, consumer, 0, a_bytes, 2), Slot.ring(producer, consumer, b_address, b_bytes, 2, 2)
+    return list(zip(a, b, strict=True))
 
 
 _SUMMED, _STORED = Flag("M", "FIX"), Flag("FIX", "M")
@@ -144,11 +135,9 @@ class _GemmWriter:
         )
         self.a, self.c = self.w.view(a.pointer, (m, k), (k, 1)), self.w.view(c.pointer, (m, n), (n, 1))
         self.b = self.w.view(b.pointer, (k, n), *(((1, k), "dn") if gemm.b == "nk" else ((n, 1), "nd")))
-        a_bytes, b_bytes = tiling.m * width, tiling.n * width
-        l1 = _ping_pong(
-            "MTE2", "MTE1", (0, a_bytes * tiling.panel), (2 * a_bytes * tiling.panel, b_bytes * tiling.panel)
-        )
-        l0 = _ping_pong("MTE1", "M", (0, a_bytes * tiling.step), (0, b_bytes * tiling.step))
+        a_panel, b_panel = tiling.m * tiling.panel * width, tiling.n * tiling.panel * width
+        l1 = _ping_pong("MTE2", "MTE1", a_panel, b_panel, b_address=2 * a_panel)
+        l0 = _ping_pong("MTE1", "M", tiling.m * tiling.step * width, tiling.n * tiling.step * width, b_address=0)
         self.free = [slot.free for pair in l1 + l0 for slot in pair] + [_STORED]
         self.to_load, self.to_multiply, self.l0 = itertools.cycle(l1), itertools.cycle(l1), itertools.cycle(l0)
         self.core = self.w.core()
@@ -168,13 +157,13 @@ class _GemmWriter:
                 elif panel != gemm.panels - 1:
                     self.load(output, panel + 1)
                 else:
-                    with w.when(number + 1, "slt", share.count):
+                    for _ in w.if_less(number + 1, share.count):
                         self.load(self.output(*share.tile(number + 1)), 0)
                 self.multiply(output, panel)
             self.store(output)
         w.wait(*self.free)
         pointers = [array.pointer for array in self.arrays]
-        return Expert(w.function(name, pointers, "pto.kernel_kind = #pto.kernel_kind<cube>"), self.arrays, cores)
+        return Expert(w.function(name, pointers, "cube"), self.arrays, cores)
 
     def panels(self) -> Iterator[Number]:
         """The first panel starts the sums and the last may be short, so those, and what preloads them, are peeled."""
@@ -192,7 +181,7 @@ class _GemmWriter:
 
         return _Output(row * m, col * n, extent(row * m, m, gemm.m), extent(col * n, n, gemm.n))
 
-    def in_l1(self, slots: tuple[_Slot, _Slot], output: _Output, depth: int) -> tuple[Value, Value]:
+    def in_l1(self, slots: tuple[Slot, Slot], output: _Output, depth: int) -> tuple[Value, Value]:
         gemm, (m, n, panel, _) = self.gemm, self.gemm.tiling
         b_role = "transposed mat" if gemm.b == "nk" else "mat"
         return (

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from .attention import f1
 from .expert import Expert
 from .gemm import g1, g2, g3
 
@@ -46,6 +47,10 @@ def _g3(
     return Row("G3", case, partial(g3, *shape, b=b, cores=20, tile=tile, swizzle=swizzle), "910B3", (time_us,))
 
 
+def _f1(s0: int, s1: int, on_arm_us: float, on_x86_us: float) -> Row:
+    return Row("F1", f"{s0}x{s1}", partial(f1, s0, s1), "910B2", (on_arm_us, on_x86_us))
+
+
 ROWS = (
     _g1(1536, 38.8, (54.5, 42.2, 72.2, 7.7)),
     _g1(6144, 1506.0, (86.7, 68.1, 95.2, 3.1)),
@@ -53,4 +58,17 @@ ROWS = (
     Row("G2", "5504x1536x6144", partial(g2, 5504, 1536, 6144), "910B", (368.1,)),
     _g3((20, 6144, 16384), "kn", (128, 256, 256), (3, 1), 238.8),
     _g3((20, 6144, 16384), "kn", (32, 320, 128), (3, 1), 252.4),
+    _f1(128, 1024, 19.20, 16.54),
+    _f1(128, 4096, 38.32, 40.94),
+    _f1(128, 8192, 68.78, 72.14),
+    _f1(256, 1024, 18.60, 16.77),
+    _f1(256, 2048, 23.94, 22.96),
+    _f1(256, 8192, 71.21, 72.39),
+    _f1(512, 2048, 24.79, 25.02),
+    _f1(512, 4096, 41.48, 41.21),
+    _f1(1024, 1024, 19.44, 18.70),
+    _f1(1024, 4096, 43.13, 44.20),
+    _f1(1024, 8192, 76.86, 77.65),
+    _f1(2048, 2048, 36.06, 35.15),
+    _f1(2048, 8192, 107.78, 100.93),
 )

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 _LAYOUTS = {
     "vec": "vec, {}",
@@ -55,6 +56,22 @@ class Flag:
         return f"[<PIPE_{self.source}>, <PIPE_{self.destination}>, <EVENT_ID{self.event}>]"
 
 
+class Slot(NamedTuple):
+    """A buffer that one pipe fills and another empties."""
+
+    address: int
+    filled: Flag
+    free: Flag
+
+    @staticmethod
+    def ring(producer: str, consumer: str, address: int, size: int, count: int, first_event: int = 0) -> list[Slot]:
+        events = enumerate(range(first_event, first_event + count))
+        return [
+            Slot(address + number * size, Flag(producer, consumer, event), Flag(consumer, producer, event))
+            for number, event in events
+        ]
+
+
 class Writer:
     """The body of one device function."""
 
@@ -65,9 +82,9 @@ class Writer:
         """For each open block, the name of each value that it has computed."""
         self._numbers = itertools.count()
 
-    def function(self, name: str, pointers: Sequence[Value], attributes: str) -> str:
+    def function(self, name: str, pointers: Sequence[Value], kind: str) -> str:
         parameters = ", ".join(f"{pointer.name}: {pointer.type}" for pointer in pointers)
-        head = f"func.func @{name}({parameters}) attributes {{{attributes}}} {{"
+        head = f"func.func @{name}({parameters}) attributes {{pto.kernel_kind = #pto.kernel_kind<{kind}>}} {{"
         return "\n".join([head, *self._preamble, *self._lines, "  return", "}", ""])
 
     def line(self, text: str) -> None:
@@ -132,9 +149,12 @@ class Writer:
         with self.block(f"scf.for {index.name} = {self._names(start)} to {self._names(stop)} step {self._names(step)}"):
             yield index
 
-    @contextmanager
-    def when(self, a: Number, predicate: str, b: Number) -> Iterator[None]:
-        with self.block(f"scf.if {self.compare(a, predicate, b).name}"):
+    def if_less(self, a: Number, b: Number) -> Iterator[None]:
+        """The body of a `for` over this runs if `a < b`. It is left out if that is known to be false."""
+        if isinstance(a, int) and isinstance(b, int):
+            yield from [None] * (a < b)
+            return
+        with self.block(f"scf.if {self.compare(a, 'slt', b).name}"):
             yield
 
     def unrolled(self, hint: str, start: int, stop: Number, copies: int) -> Iterator[Number]:
@@ -149,7 +169,7 @@ class Writer:
         with self.loop(hint, start, stop, copies) as index:
             yield index
             for copy in range(1, copies):
-                with self.when(index + copy, "slt", stop):
+                for _ in self.if_less(index + copy, stop):
                     yield index + copy
 
     # Memory
@@ -171,7 +191,7 @@ class Writer:
         return Value(self._define(text, "window"), type)
 
     def tile(
-        self, role: str, address: int, element: str, shape: tuple[int, int], valid: Sequence[Number] | None = None
+        self, role: str, address: Number, element: str, shape: tuple[int, int], valid: Sequence[Number] | None = None
     ) -> Value:
         valid = valid or shape
         type = f"!pto.tile_buf<{_LAYOUTS[role].format(f'{_shape(shape)}x{element}, valid={_shape(valid)}')}>"
@@ -180,8 +200,12 @@ class Writer:
             for axis, extent in zip(("row", "col"), valid, strict=True)
             if isinstance(extent, Index)
         )
-        text = f"pto.alloc_tile addr = {self.constant(address, 'i64').name}{clauses} : {type}"
-        return Value(self._define(text, role.split()[-1], constant=not clauses), type)
+        if isinstance(address, Index):
+            start = self._define(f"arith.index_cast {address.name} : index to i64", "at")
+        else:
+            start = self.constant(address, "i64").name
+        text, constant = f"pto.alloc_tile addr = {start}{clauses} : {type}", isinstance(address, int) and not clauses
+        return Value(self._define(text, role.split()[-1], constant), type)
 
     # Instructions and sync
 

@@ -32,3 +32,13 @@ def test_products(schedule, shape, options, automatic_sync):
     stored = {"kn": b, "nk": b.T.copy()}[options["b"]]
     c = run(schedule(*shape, **options), [a, stored], automatic_sync)
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
+
+
+@SYNC
+@pytest.mark.parametrize("s0, s1, d", [(256, 512, 128), (128, 3072, 32)], ids=["short", "queues wrap round"])
+def test_attention(s0, s1, d, automatic_sync):
+    random = np.random.default_rng(0)
+    q, k, v = (random.standard_normal((rows, d)).astype(np.float16) for rows in (s0, s1, s1))
+    out = run(experts.f1(s0, s1, d), [q, k, v], automatic_sync)
+    weights = np.exp(q.astype(np.float64) @ k.T.astype(np.float64) / np.sqrt(d))
+    np.testing.assert_allclose(out, weights @ v / weights.sum(1, keepdims=True), atol=2e-4, rtol=1e-3)
