@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 
+from xdsl.context import Context
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import IndexType, IntegerAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Operation, SSAValue
@@ -18,6 +19,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import NAME, location_of
 from pypto.errors import CompileError
 from pypto.lowering.functions import host_functions
+from pypto.lowering.insert_sync import InsertSyncPass
 
 _LATER_OPS = (pto.SyncAllOp, pto.DeclareLocalArrayOp)
 _LATER_HINTS = ("precisionType", "accPhase")
@@ -25,6 +27,7 @@ _LATER_HINTS = ("precisionType", "accPhase")
 
 def emit_pto(module: ModuleOp) -> str:
     module = prepare(module)
+    _replace_unit_flags(module)
     for entry in launchable(module):
         entry.attributes[pto.ENTRY] = UnitAttr()
         _drain_before_return(entry)
@@ -39,6 +42,15 @@ def emit_pto(module: ModuleOp) -> str:
     text = io.StringIO()
     Printer(text).print_op(module)
     return text.getvalue().removeprefix("builtin.") + "\n"
+
+
+def _replace_unit_flags(module: ModuleOp) -> None:
+    """This version has no phases on products, so ordinary flags have to order them and their stores."""
+    phased = [op for op in module.walk() if isinstance(op, pto.Product | pto.Store) and op.unit_flag]
+    if any(isinstance(op, pto.Product) for op in phased):
+        for op in phased:
+            op.phase = None
+        InsertSyncPass().apply(Context(), module)
 
 
 def _drain_before_return(entry: func.FuncOp) -> None:

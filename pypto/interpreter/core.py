@@ -31,6 +31,7 @@ from pypto.interpreter.scheduler import Scheduler
 from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.interpreter.timing import Timeline
 from pypto.interpreter.traffic import Traffic
+from pypto.interpreter.unit_flag import UnitFlags
 from pypto.target import Target
 
 
@@ -43,6 +44,7 @@ class Demand(NamedTuple):
     writes: Sequence[Footprint]
     work: float
     latency: float
+    unit_flag: pto.Phase | None = None
 
 
 class Signal(NamedTuple):
@@ -75,6 +77,7 @@ class Core:
     def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
         self.group, self.block, self.member, self.kind = group, group.block, member, kind
         self.timeline = Timeline()
+        self._unit_flags = UnitFlags()
         self._element_writes: defaultdict[Tile, dict[int, Access]] = defaultdict(dict)
         """The last write of each single element. Footprints for them would be too many."""
         self._element_writes_at: dict[Tile, int] = {}
@@ -90,19 +93,22 @@ class Core:
 
     def issue(self, demand: Demand, operands: tuple[Any, ...]) -> None:
         """Check an instruction against all that touched its bytes before, note it, and count its cycles."""
-        op, pipe, reads, writes, work, latency = demand
+        op, pipe, reads, writes, work, latency, phase = demand
+        if phase:
+            take_turn = self._unit_flags.multiply if writes else self._unit_flags.store
+            take_turn(op, phase, (writes or reads)[0].extent)
         clock = self.ordering.clocks[pipe]
         self.memory.epoch = now = tick()
         access = now, pipe, op, operands
         for footprint in reads:
             for other in footprint.neighbours:
-                if (earlier := other.write)[0] > clock[earlier[1]]:
+                if (earlier := other.write)[0] > clock[earlier[1]] and not pto.ordered_by_unit_flag(earlier[2], op):
                     raise _race(other, earlier, footprint.extent, access, "reads")
         for footprint in writes:
             for other in footprint.neighbours:
                 if other.reads:
                     for earlier in other.reads.values():
-                        if earlier[0] > clock[earlier[1]]:
+                        if earlier[0] > clock[earlier[1]] and not pto.ordered_by_unit_flag(earlier[2], op):
                             raise _race(other, earlier, footprint.extent, access, "writes")
                     if footprint.contains(other):
                         other.reads.clear()

@@ -42,7 +42,9 @@ def demand_of(
     values = zip((*op.operands, *op.results), args, strict=False)
     shapes = {value: arg.tile.shape for value, arg in values if type(arg) is TileHandle}
     read, written = ([tile.footprint for tile in tiles if tile.pattern] for tiles in (reads, writes))
-    return Demand(op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__))
+    return Demand(
+        op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__), op.unit_flag
+    )
 
 
 def _effect_of(op: pto.Instruction, operands: list[Any], chip: Chip) -> Effect:

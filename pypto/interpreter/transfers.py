@@ -73,6 +73,15 @@ def _window_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
     return strided(window.shape, tuple(stride * itemsize * (size > 1) for size, stride in axes), itemsize)
 
 
+def _boxed_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
+    """The bytes of a window in NZ order, with its axes in the order of the tile's cells."""
+    (across, down, high, wide), (*_, column, row, line, cell) = window.shape[-4:], window.strides
+    if (row, line, cell) != (high * wide, wide, 1) or (down * high, across * wide) != tile.shape:
+        raise CompileError(f"{_disagreement(window, tile)}; in NZ order it needs that many whole, dense boxes")
+    require_not_empty(tile)
+    return strided((down, high, across, wide), tuple(step * itemsize for step in (row, line, column, cell)), itemsize)
+
+
 def _locate(
     op: pto.MGatherOp | pto.MScatterOp, window: View, indices: Array, itemsize: int
 ) -> tuple[Offsets, Array | slice]:
@@ -137,7 +146,7 @@ class TransferFunctions(ChipFunctions):
             memory, key, itemsize = core.memory, (identity, tile, shape, strides), tile.dtype.itemsize
             if (known := memory.cache.get(key)) is None:
                 memory.thin_out()
-                pattern = _window_pattern(window, tile, itemsize)
+                pattern = (_boxed_pattern if op.is_boxed else _window_pattern)(window, tile, itemsize)
                 known = memory.cache[key] = pattern, demand_of(op, (window, handle), chip.target, (), [tile])
             (pattern, demand), address = known, offset * itemsize
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")

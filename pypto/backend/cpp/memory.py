@@ -39,15 +39,9 @@ def _is_resized(tile: SSAValue) -> bool:
     return any(isinstance(use.operation, pto.SetValidShapeOp) for use in tile.uses)
 
 
-def _declared_layout(view: SSAValue) -> pto.Layout | None:
-    while isinstance(view.owner, pto.PartitionViewOp):
-        view = view.owner.source
-    return view.owner.layout.data if isinstance(view.owner, pto.MakeTensorViewOp) and view.owner.layout else None
-
-
 def _layout(window: SSAValue, tile: pto.TileBufType) -> pto.Layout:
     """The library picks its copy by this, and a vec tile must lie as GM does."""
-    declared = _declared_layout(window)
+    declared = pto.declared_layout(window)
     if declared is pto.Layout.NZ or (declared and tile.space is pto.Space.MAT):
         return declared
     return pto.Layout.DN if tile.is_column_major or tile.slayout is pto.Order.COL_MAJOR else pto.Layout.ND

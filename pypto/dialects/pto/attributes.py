@@ -113,7 +113,7 @@ class ReluMode(StrEnum):
 
 
 class Phase(StrEnum):
-    """Whether an accumulator is complete. It is a hint to the hardware and changes no value."""
+    """How a product or a store uses the unit flag. A final one hands the accumulator to the other pipe."""
 
     UNSPECIFIED = "unspecified"
     PARTIAL = "partial"

@@ -14,7 +14,7 @@ from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 from xdsl.utils.exceptions import VerifyException
 
-from pypto.dialects.pto.attributes import KernelKind, KeywordAttr, Pipe, Space
+from pypto.dialects.pto.attributes import KernelKind, KeywordAttr, Phase, Pipe, Space
 from pypto.dialects.pto.context import arch_of, verify_a5, verify_core
 from pypto.dialects.pto.cost import Cost, Cycles, PerRepeat, Work
 from pypto.dialects.pto.dtypes import MOVABLE, Dtypes, names, of_same_kinds
@@ -129,6 +129,15 @@ class Instruction(IRDLOperation):
 
     def pipe(self, arch: str) -> Pipe:
         return self.PIPE
+
+    @property
+    def unit_flag(self) -> Phase | None:
+        """Its phase, if it takes turns on an accumulator by the unit flag."""
+        phase = getattr(self, "phase", None)
+        if phase is None or phase.data is Phase.UNSPECIFIED:
+            return None
+        tiles = (operand.type for operand in self._operands if isinstance(operand.type, TileBufType))
+        return phase.data if any(tile.space is Space.ACC for tile in tiles) else None
 
     def core(self) -> KernelKind | None:
         """The kind of core that has the memory of its first tile; None when any core can run it."""

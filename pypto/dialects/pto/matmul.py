@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from xdsl.dialects.builtin import bf16, f16, f32, i8, i32
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def
 from xdsl.utils.exceptions import VerifyException
 
@@ -74,6 +74,12 @@ class Product(Instruction):
             checks.same_shape(acc=acc, dst=dst)
         if bias is not None:
             checks.covers((1, right.valid[1]), bias=bias)
+
+
+def ordered_by_unit_flag(a: Operation | None, b: Operation | None) -> bool:
+    """Whether they are a product and a store that need no flags between them on an accumulator that they share."""
+    both = all(isinstance(op, Instruction) and op.unit_flag for op in (a, b))
+    return both and isinstance(a, Product) != isinstance(b, Product)
 
 
 class ScaledProduct(Product):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import prod
 from typing import ClassVar, NamedTuple
 
@@ -15,6 +16,7 @@ from pypto.dialects.pto import checks, dtypes
 from pypto.dialects.pto.attributes import (
     AtomicType,
     AtomicTypeAttr,
+    Layout,
     Pipe,
     ReluMode,
     ReluModeAttr,
@@ -25,6 +27,7 @@ from pypto.dialects.pto.context import verify_a5
 from pypto.dialects.pto.cost import Cost, PerRepeat, Transfer, Work
 from pypto.dialects.pto.instruction import CppNames, FromSource, Instruction, ValidShapes
 from pypto.dialects.pto.types import (
+    Order,
     PartitionTensorViewType,
     TileBufType,
     ViewType,
@@ -32,6 +35,7 @@ from pypto.dialects.pto.types import (
     shape_text,
     tile_type,
 )
+from pypto.dialects.pto.views import declared_layout
 
 MAX_EXTENT = 4095
 """The most that the 12-bit count fields of transfers and matrix products hold."""
@@ -124,9 +128,20 @@ class Move(Instruction):
         return self.cpp_call(name_of, *arguments, template=(*tiles, "ReluPreMode::NormalRelu") if rectified else ())
 
 
-def _verify_window(window: SSAValue, tile: SSAValue) -> None:
+def _unboxed(shape: Sequence[int | None], tile: TileBufType) -> tuple[int | None, ...]:
+    """The rows and columns of a window in NZ order."""
+    *leading, across, down, high, wide = shape
+    is_nz = (tile.space, tile.blayout, tile.slayout) == (Space.MAT, Order.COL_MAJOR, Order.ROW_MAJOR)
+    if not is_nz or not tile.box or any(map(checks.differ, (high, wide, *leading), (*tile.box, 1))):
+        raise VerifyException(
+            f"a window of {shape_text(shape)} in NZ order does not have the boxes of {tile.describe()}"
+        )
+    return down and down * tile.box[0], across and across * tile.box[1]
+
+
+def _verify_window(window: SSAValue, tile: SSAValue, boxed: bool = False) -> None:
     assert isinstance(window.type, ViewType)
-    *leading, cols = shape = window.type.shape
+    *leading, cols = shape = _unboxed(window.type.shape, tile_type(tile)) if boxed else window.type.shape
     rows = None if None in leading else prod(extent or 0 for extent in leading)
     if 0 in shape:
         raise VerifyException(f"the window {shape_text(shape)} is empty")
@@ -149,9 +164,15 @@ class TLoadOp(Move):
 
     ROUTES: ClassVar = ((Space.GM, Space.VEC), (Space.GM, Space.MAT))
 
+    @property
+    def is_boxed(self) -> bool:
+        """Whether GM is in NZ order already: the window's axes are boxes across, boxes down, and the two of a box."""
+        assert isinstance(self.src.type, ViewType)
+        return len(self.src.type.shape) >= 4 and declared_layout(self.src) is Layout.NZ
+
     def verify_operands(self) -> None:
         super().verify_operands()
-        _verify_window(self.src, self.dst)
+        _verify_window(self.src, self.dst, self.is_boxed)
         if (dst := tile_type(self.dst)).space is Space.VEC and dst.is_row_major and dst.rows > MAX_EXTENT:
             raise VerifyException(f"a load into vec has at most {MAX_EXTENT} rows, not {dst.rows}")
 

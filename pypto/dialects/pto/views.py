@@ -181,6 +181,12 @@ class PartitionViewOp(IRDLOperation):
         syntax.print_types(printer, self.source.type, self.result.type)
 
 
+def declared_layout(view: SSAValue) -> Layout | None:
+    while isinstance(view.owner, PartitionViewOp):
+        view = view.owner.source
+    return view.owner.layout.data if isinstance(view.owner, MakeTensorViewOp) and view.owner.layout else None
+
+
 @irdl_op_definition
 class GetTensorViewDimOp(IRDLOperation):
     """The extent of one axis of a view."""
