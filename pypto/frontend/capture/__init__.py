@@ -32,7 +32,19 @@ def callee(function: Any) -> Any:
         return functools.partial(callee(function.func), *function.args, **function.keywords)
     if isinstance(call := getattr(kind, "__call__", None), FunctionType):  # noqa: B004
         return MethodType(_captured(call), function)
+    if isinstance(function, type) and isinstance(init := function.__init__, FunctionType):  # type: ignore[misc]
+        return function if (captured := _captured(init)) is init else functools.partial(_construct, function, captured)
     return _runtime().BUILTINS.get(id(function), function)
+
+
+def _construct(cls: Any, init: Callable[..., None], /, *args: Any, **kwargs: Any) -> Any:
+    """What calling a class does, with its `__init__` rewritten."""
+    instance = cls.__new__(cls, *args, **kwargs)
+    if type(instance) is cls:
+        init(instance, *args, **kwargs)
+    elif isinstance(instance, cls):
+        callee(instance.__init__)(*args, **kwargs)
+    return instance
 
 
 def _captured(function: FunctionType) -> Callable[..., Any]:

@@ -473,3 +473,21 @@ def test_recording_without_the_decorator():
     result = blank(6, 8, dtype=np.int32)
     pypto.compile(recording.module)(count(6, 8), result)
     close(result, count(6, 8))
+
+
+def test_a_constructor_may_branch_at_run_time():
+    class Span:
+        def __init__(self, start, stop):
+            self.length = max(0, stop - start)
+
+    class Rows(Span):
+        def __init__(self, x, start, stop):
+            super().__init__(start, stop)
+            self.total = pypto.sum(pypto.view(x, [6, 8], [start, 0], [self.length, 8]), 0)
+            if self.length > 1:
+                self.total = self.total / self.length
+
+    def mean_of_rows(x: ANY, bounds: ANY, out: ANY):
+        out[:] = Rows(x, bounds[0], bounds[1]).total
+
+    check_writes(mean_of_rows, [X, ints(1, 4)], X[1:4].mean(0))
