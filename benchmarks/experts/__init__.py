@@ -2,7 +2,7 @@
 
 from .attention import f1
 from .expert import Expert
-from .gemm import g1, g1_serves, g2, g3
+from .gemm import g1, g1_serves, g2, g3, laid_out
 from .published import ROWS, Row
 
-__all__ = ["ROWS", "Expert", "Row", "f1", "g1", "g1_serves", "g2", "g3"]
+__all__ = ["ROWS", "Expert", "Row", "f1", "g1", "g1_serves", "g2", "g3", "laid_out"]

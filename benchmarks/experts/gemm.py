@@ -10,14 +10,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from . import tile_orders
 from .expert import Array, Expert, size_of
 from .writer import Flag, Number, Slot, Value, Writer
 
-Layout = Literal["kn", "nk"]
-"""How B lies in GM: as [K, N] or as [N, K]."""
+Layout = Literal["kn", "nk", "nz"]
+"""How B lies in GM: as [K, N], as [N, K], or in the boxes that L1 uses. `laid_out` puts it so."""
+_BOX_ROWS, _BOX_ROW_BYTES = 16, 32
 
 
 class Tiling(NamedTuple):
@@ -60,7 +63,7 @@ def g3(
     tile: tuple[int, int, int] | None = None,
     swizzle: tuple[int, int] | None = None,
 ) -> Expert:
-    """CATLASS's optimised matmul: swizzled tiles, preloading and K rotation. `tile` is m, n and k in L1."""
+    """CATLASS's optimised matmul: swizzle, preloading, K rotation and the unit flag. `tile` is m, n and k in L1."""
     tiling = Tiling(*tile, tile[2] // 4) if tile else DEFAULT_TILINGS[element]
     gemm = _Gemm(m, n, k, element, out or ("i32" if element == "i8" else element), b, tiling, refined=True)
     cores = min(cores, gemm.grid[0] * gemm.grid[1])
@@ -71,6 +74,21 @@ def g1_serves(m: int, n: int, element: str = "f16") -> bool:
     """Whether the 4 x 6 split gives every core the same whole tiles. Where it does not, an expert would use G3."""
     tiling = DEFAULT_TILINGS[element]
     return m % (4 * tiling.m) == 0 and n % (6 * tiling.n) == 0
+
+
+def laid_out(b: Any, layout: Layout) -> Any:
+    """A matrix of K by N as the programs take it. Boxes at the edges are filled up with zeros."""
+    if layout != "nz":
+        return np.ascontiguousarray(b.T if layout == "nk" else b)
+    across, down, high, wide = _boxes(*b.shape, b.itemsize)
+    padded = np.pad(b, ((0, down * high - b.shape[0]), (0, across * wide - b.shape[1])))
+    return np.ascontiguousarray(padded.reshape(down, high, across, wide).transpose(2, 0, 1, 3))
+
+
+def _boxes(rows: int, cols: int, width: int) -> tuple[int, int, int, int]:
+    """The shape of a matrix in NZ order."""
+    wide = _BOX_ROW_BYTES // width
+    return -(-cols // wide), -(-rows // _BOX_ROWS), _BOX_ROWS, wide
 
 
 def _sum_type(element: str) -> str:
@@ -87,7 +105,7 @@ class _Gemm:
     b: Layout
     tiling: Tiling
     refined: bool = False
-    """Whether it has G3's preloading and K rotation."""
+    """Whether it has G3's preloading, K rotation and unit flag."""
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -130,15 +148,19 @@ class _GemmWriter:
         m, n, k, tiling, width = gemm.m, gemm.n, gemm.k, gemm.tiling, size_of(gemm.element)
         self.arrays = a, b, c = (
             Array("a", (m, k), gemm.element),
-            Array("b", (n, k) if gemm.b == "nk" else (k, n), gemm.element),
+            Array("b", {"kn": (k, n), "nk": (n, k), "nz": _boxes(k, n, width)}[gemm.b], gemm.element),
             Array("c", (m, n), gemm.out),
         )
         self.a, self.c = self.w.view(a.pointer, (m, k), (k, 1)), self.w.view(c.pointer, (m, n), (n, 1))
-        self.b = self.w.view(b.pointer, (k, n), *(((1, k), "dn") if gemm.b == "nk" else ((n, 1), "nd")))
+        if gemm.b == "nz":
+            _, down, high, wide = b.shape
+            self.b = self.w.view(b.pointer, b.shape, (down * high * wide, high * wide, wide, 1), "nz")
+        else:
+            self.b = self.w.view(b.pointer, (k, n), *(((1, k), "dn") if gemm.b == "nk" else ((n, 1), "nd")))
         a_panel, b_panel = tiling.m * tiling.panel * width, tiling.n * tiling.panel * width
         l1 = _ping_pong("MTE2", "MTE1", a_panel, b_panel, b_address=2 * a_panel)
         l0 = _ping_pong("MTE1", "M", tiling.m * tiling.step * width, tiling.n * tiling.step * width, b_address=0)
-        self.free = [slot.free for pair in l1 + l0 for slot in pair] + [_STORED]
+        self.free = [slot.free for pair in l1 + l0 for slot in pair] + [_STORED] * (not gemm.refined)
         self.to_load, self.to_multiply, self.l0 = itertools.cycle(l1), itertools.cycle(l1), itertools.cycle(l0)
         self.core = self.w.core()
 
@@ -184,10 +206,25 @@ class _GemmWriter:
     def in_l1(self, slots: tuple[Slot, Slot], output: _Output, depth: int) -> tuple[Value, Value]:
         gemm, (m, n, panel, _) = self.gemm, self.gemm.tiling
         b_role = "transposed mat" if gemm.b == "nk" else "mat"
+        b_valid: tuple[Number, Number] = depth, output.cols
+        if gemm.b == "nz":
+            across, down, high, wide = self.b_boxes(output, depth)
+            b_valid = down * high, across * wide
         return (
             self.w.tile("mat", slots[0].address, gemm.element, (m, panel), (output.rows, depth)),
-            self.w.tile(b_role, slots[1].address, gemm.element, (panel, n), (depth, output.cols)),
+            self.w.tile(b_role, slots[1].address, gemm.element, (panel, n), b_valid),
         )
+
+    def b_boxes(self, output: _Output, depth: int) -> tuple[Number, int, int, int]:
+        """The shape of a panel of B in NZ order."""
+        *_, high, wide = self.arrays[1].shape
+        return (output.cols + (wide - 1)) // wide, -(-depth // high), high, wide
+
+    def b_window(self, output: _Output, start: Number, depth: int) -> Value:
+        if self.gemm.b != "nz":
+            return self.w.window(self.b, (start, output.col), (depth, output.cols))
+        *_, high, wide = sizes = self.b_boxes(output, depth)
+        return self.w.window(self.b, (output.col // wide, start // high, 0, 0), sizes)
 
     def sums(self, output: _Output) -> Value:
         return self.w.tile("acc", 0, _sum_type(self.gemm.element), self.gemm.tiling[:2], (output.rows, output.cols))
@@ -198,10 +235,7 @@ class _GemmWriter:
             # Each core starts at another of the whole panels, so that the cores do not read one address together.
             panel = (self.core + panel) % (gemm.k // depth)
         start = panel * gemm.tiling.panel
-        windows = (
-            w.window(self.a, (output.row, start), (output.rows, depth)),
-            w.window(self.b, (start, output.col), (depth, output.cols)),
-        )
+        windows = w.window(self.a, (output.row, start), (output.rows, depth)), self.b_window(output, start, depth)
         for slot, tile, window in zip(slots, self.in_l1(slots, output, depth), windows, strict=True):
             w.wait(slot.free)
             w.op("tload", tile, window)
@@ -223,17 +257,21 @@ class _GemmWriter:
                 w.set(*[outer.free] * (start + size == depth))
             w.set(l0[1].filled)
             w.wait(l0[1].filled)
-            if panel == 0 and start == 0:
+            first, last = panel == 0 and start == 0, panel == gemm.panels - 1 and start + size == depth
+            if first and not gemm.refined:
                 w.wait(_STORED)
-                w.op("tmatmul", sums, *factors)
             else:
                 w.barrier("M")
-                w.op("tmatmul.acc", sums, sums, *factors)
+            phase = f"accPhase = #pto<acc_phase {'final' if last else 'partial'}>" * gemm.refined
+            w.op("tmatmul" if first else "tmatmul.acc", sums, *[sums] * (not first), *factors, attributes=phase)
             w.set(l0[0].free, l0[1].free)
 
     def store(self, output: _Output) -> None:
-        w = self.w
+        w, window = self.w, self.w.window(self.c, (output.row, output.col), (output.rows, output.cols))
+        if self.gemm.refined:
+            w.op("tstore", window, self.sums(output), attributes="stPhase = #pto<st_phase final>")
+            return
         w.set(_SUMMED)
         w.wait(_SUMMED)
-        w.op("tstore", w.window(self.c, (output.row, output.col), (output.rows, output.cols)), self.sums(output))
+        w.op("tstore", window, self.sums(output))
         w.set(_STORED)

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from .attention import f1
 from .expert import Expert
-from .gemm import g1, g2, g3
+from .gemm import Layout, g1, g2, g3
 
 
 class Row(NamedTuple):
@@ -41,7 +41,7 @@ def _g1(side: int, time_us: float, busy: tuple[float, float, float, float]) -> R
 
 
 def _g3(
-    shape: tuple[int, int, int], b: str, tile: tuple[int, int, int], swizzle: tuple[int, int], time_us: float
+    shape: tuple[int, int, int], b: Layout, tile: tuple[int, int, int], swizzle: tuple[int, int], time_us: float
 ) -> Row:
     case = f"{'x'.join(map(str, shape))}, B {b}, tile {'x'.join(map(str, tile))}, swizzle {swizzle[0]},{swizzle[1]}"
     return Row("G3", case, partial(g3, *shape, b=b, cores=20, tile=tile, swizzle=swizzle), "910B3", (time_us,))
@@ -56,8 +56,12 @@ ROWS = (
     _g1(6144, 1506.0, (86.7, 68.1, 95.2, 3.1)),
     _g1(7680, 3168.0, (80.6, 63.0, 98.4, 2.4)),
     Row("G2", "5504x1536x6144", partial(g2, 5504, 1536, 6144), "910B", (368.1,)),
+    _g3((20, 6144, 16384), "nz", (128, 256, 256), (3, 1), 181.4),
     _g3((20, 6144, 16384), "kn", (128, 256, 256), (3, 1), 238.8),
+    _g3((20, 6144, 16384), "nz", (32, 320, 128), (3, 1), 139.6),
     _g3((20, 6144, 16384), "kn", (32, 320, 128), (3, 1), 252.4),
+    _g3((160, 6144, 2048), "nz", (128, 256, 256), (3, 1), 40.6),
+    _g3((160, 6144, 2048), "nz", (128, 256, 256), (4, 1), 35.3),
     _f1(128, 1024, 19.20, 16.54),
     _f1(128, 4096, 38.32, 40.94),
     _f1(128, 8192, 68.78, 72.14),

@@ -1,8 +1,11 @@
 """The expert schedules give NumPy's values and pass the checker, as written and with the compiler's sync."""
 
+import operator
+
 import experts
 import numpy as np
 import pytest
+from experts import tile_orders
 
 SYNC = pytest.mark.parametrize("automatic_sync", [False, True], ids=["by hand", "automatic"])
 
@@ -22,6 +25,8 @@ def run(expert, inputs, automatic_sync):
         (experts.g2, (384, 512, 512), {"b": "nk", "cores": 4}),
         (experts.g3, (20, 700, 1100), {"b": "kn", "cores": 2, "tile": (32, 160, 128)}),
         (experts.g3, (100, 200, 64), {"b": "nk", "cores": 3, "tile": (32, 64, 64), "swizzle": (3, 0)}),
+        (experts.g3, (40, 150, 200), {"b": "nz", "cores": 2, "tile": (32, 64, 64)}),
+        (experts.g3, (1, 1, 1), {"b": "kn"}),
     ],
 )
 def test_products(schedule, shape, options, automatic_sync):
@@ -29,9 +34,28 @@ def test_products(schedule, shape, options, automatic_sync):
     random = np.random.default_rng(0)
     # Small integers make every sum exact, in any order and in f16.
     a, b = (random.integers(-1, 2, size).astype(np.float16) for size in ((m, k), (k, n)))
-    stored = {"kn": b, "nk": b.T.copy()}[options["b"]]
-    c = run(schedule(*shape, **options), [a, stored], automatic_sync)
+    c = run(schedule(*shape, **options), [a, experts.laid_out(b, options["b"])], automatic_sync)
     np.testing.assert_array_equal(c, a.astype(np.float32) @ b.astype(np.float32))
+
+
+def test_the_swizzle_matches_its_published_example():
+    """With 160 rows a tile has 128 or 32 of them. The source names the busiest cores, and their rows."""
+    for width, busiest, most in ((3, [1, 2, 5, 6], 288), (4, [12, 13, 14, 15], 256)):
+        share = [tile_orders.swizzle(20, width, 1)(Constants(), core, 2, 24) for core in range(20)]
+        rows = [sum((128, 32)[own.tile(number)[0]] for number in range(own.count)) for own in share]
+        assert [core for core in range(20) if rows[core] == max(rows)] == busiest and max(rows) == most
+
+
+class Constants:
+    """Computes what a `Writer` would write."""
+
+    min = staticmethod(min)
+
+    def compare(self, a, predicate, b):
+        return getattr(operator, predicate)(a, b)
+
+    def select(self, condition, a, b):
+        return a if condition else b
 
 
 @SYNC
