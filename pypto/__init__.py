@@ -243,7 +243,7 @@ symbolic_scalar = SymbolicScalar
 element = Element
 
 __version__ = _version("pypto-xdsl")
-_LOADED_ON_USE = ("debug",)
+_LOADED_ON_USE = ("debug", "ops")
 
 
 def __getattr__(name: str) -> _Any:
