@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
@@ -75,6 +76,12 @@ class CompiledKernel:
     def emit(self, language: str) -> str:
         """The device functions for the vendor's assembler ("pto"), or as PTO-ISA C++ with a host launcher ("cpp")."""
         return emit(self._lowered, language)
+
+    def _recompiled(self, source: ModuleOp) -> Self:
+        """This kernel, with its settings, from a source that differs only in how it asks to be scheduled."""
+        twin = copy.copy(self)
+        twin._source, twin._lowered, twin._simulators = source, _lower(source.clone(), self._auto_sync), {}
+        return twin
 
     def _has_tensor_level(self) -> bool:
         return not any(isinstance(op, pypto.LaunchOp | pto.Instruction) for op in self._source.walk())

@@ -137,7 +137,7 @@ class Kernel:
         return entry[0]
 
 
-class _CompiledFunction(CompiledKernel):
+class CompiledFunction(CompiledKernel):
     """A compiled kernel that is called as its Python function is."""
 
     def __init__(self, kernel: Kernel, example: Call, compiled: CompiledKernel):
@@ -203,7 +203,7 @@ def compile(
     try:
         call = kernel._bind(example_args, kwargs)
         compiled = kernel._compiled(call, Target.get(target), engine, {} if options is None else options)
-        return _CompiledFunction(kernel, call, compiled)
+        return CompiledFunction(kernel, call, compiled)
     except PyptoError as error:
         raise with_user_frames(error, error.__traceback__) from None
 
