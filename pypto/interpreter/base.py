@@ -122,7 +122,7 @@ class PreparedInterpreter(Interpreter):
         slots = self._slots
         ops = [op for op in block.ops if not isinstance(op, arith.ConstantOp)]
         yielded = _getter([slots[v] for v in ops.pop().operands] if ops and ops[-1].has_trait(IsTerminator) else [])
-        dying = _last_uses_of_arrays(block)
+        dying = last_uses_of_arrays(block)
         op_of: dict[_Step, Operation] = {}
         for op in ops:
             op_of[_step(self._prepare_op(op), [slots[v] for v in op.operands], [slots[v] for v in op.results])] = op
@@ -197,7 +197,7 @@ def _step(run: Runner, operands: Sequence[int], results: Sequence[int]) -> _Step
     return many_results if len(results) > 1 else (nullary, unary, binary, variadic)[min(len(operands), 3)]
 
 
-def _last_uses_of_arrays(block: Block) -> dict[Operation, list[SSAValue]]:
+def last_uses_of_arrays(block: Block) -> dict[Operation, list[SSAValue]]:
     """For each op of `block`, the arrays (and pointers into them) made in the block that are dead after it."""
     last_user: dict[SSAValue, Operation] = {}
     for op in block.ops:

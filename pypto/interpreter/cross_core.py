@@ -16,7 +16,7 @@ from pypto.interpreter.core import ChipFunctions, Core, Group, Signal
 from pypto.interpreter.ordering import PIPES, SCALAR, tick
 
 _COUNTER_LIMIT = 15
-_KINDS = {pto.SyncCores.VECTOR: pto.KernelKind.VECTOR, pto.SyncCores.CUBE: pto.KernelKind.CUBE}
+BARRIER_KINDS = {pto.SyncCores.VECTOR: pto.KernelKind.VECTOR, pto.SyncCores.CUBE: pto.KernelKind.CUBE}
 
 
 @dataclass
@@ -51,6 +51,18 @@ def _check_counter(semaphore: _Semaphore, core: Core, peer: int) -> None:
         )
 
 
+def semaphore_peers(arch: str, group_size: int, member: int, event: int) -> list[tuple[int, int]]:
+    """The members of the group at the other end of a semaphore, each with its number there."""
+    one_to_one = arch == "a5"
+    if not 0 <= event < (limit := pto.SEMAPHORES * (2 if one_to_one and not member else 1)):
+        raise OutOfBoundsError(f"this core has the semaphores 0 to {limit - 1}, not {event}")
+    if group_size == 1:
+        raise HazardError("a semaphore joins a cube core and its vector cores, but this kernel has only one kind")
+    if member:
+        return [(0, event)]
+    return [(1 + event // pto.SEMAPHORES, event % pto.SEMAPHORES)] if one_to_one else [(1, event), (2, event)]
+
+
 @register_impls
 class CrossCoreFunctions(ChipFunctions):
     @prepares(pto.CoreQuery)
@@ -82,7 +94,7 @@ class CrossCoreFunctions(ChipFunctions):
             core = chip.core
             if drains:
                 core.drain()
-            for peer, number in self._peers(core, event):
+            for peer, number in semaphore_peers(chip.target.arch, core.group.size, core.member, event):
                 key = (number, core.member, peer) if sets else (number, peer, core.member)
                 semaphore = core.group.state.get(key) or core.group.state.setdefault(key, _Semaphore())
                 if sets:
@@ -97,20 +109,9 @@ class CrossCoreFunctions(ChipFunctions):
 
         return run
 
-    def _peers(self, core: Core, event: int) -> list[tuple[int, int]]:
-        """The members of the group at the other end of a semaphore, each with its number there."""
-        one_to_one = self.chip.target.arch == "a5"
-        if not 0 <= event < (limit := pto.SEMAPHORES * (2 if one_to_one and not core.member else 1)):
-            raise OutOfBoundsError(f"this core has the semaphores 0 to {limit - 1}, not {event}")
-        if core.group.size == 1:
-            raise HazardError("a semaphore joins a cube core and its vector cores, but this kernel has only one kind")
-        if core.member:
-            return [(0, event)]
-        return [(1 + event // pto.SEMAPHORES, event % pto.SEMAPHORES)] if one_to_one else [(1, event), (2, event)]
-
     @prepares(pto.SyncAllOp)
     def prepare_sync_all(self, interpreter: Interpreter, op: pto.SyncAllOp) -> Runner:
-        chip, kind = self.chip, None if op.core_type is None else _KINDS.get(op.core_type.data)
+        chip, kind = self.chip, None if op.core_type is None else BARRIER_KINDS.get(op.core_type.data)
 
         def run(*workspace: Any) -> None:
             core, launch = chip.core, chip.launch

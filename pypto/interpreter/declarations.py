@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from xdsl.interpreter import Interpreter, register_impls
@@ -16,9 +18,10 @@ from pypto.interpreter.layouts import Layout
 from pypto.interpreter.ordering import describe
 from pypto.interpreter.poison import Poison
 from pypto.interpreter.tiles import Tile, TileHandle, describe_tile
+from pypto.target import Target
 
 
-def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int]:
+def valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int]:
     """The type's valid region, with `rows` and `cols` for its `?` extents."""
     static_rows, static_cols = type.valid
     rows, cols = rows if static_rows is None else static_rows, cols if static_cols is None else static_cols
@@ -27,12 +30,12 @@ def _valid_region(type: pto.TileBufType, rows: int, cols: int) -> tuple[int, int
     return rows, cols
 
 
-def _inherited(source: Tile, old: pto.TileBufType, new: pto.TileBufType) -> tuple[int, int]:
+def inherited(valid: tuple[int, int], old: pto.TileBufType, new: pto.TileBufType) -> tuple[int, int]:
     """The valid region of an alias: the source's elements if they still form a box, and otherwise all."""
-    rows, cols = source.shape
+    rows, cols = valid
     if new.shape == old.shape:
         return rows, cols
-    if source.shape != old.shape:
+    if valid != old.shape:
         if 1 in old.shape and 1 in new.shape and old.element_bytes == new.element_bytes:
             return (1, rows * cols) if new.rows == 1 else (rows * cols, 1)
         if old.rows == new.rows and old.is_row_major and new.is_row_major:
@@ -40,20 +43,50 @@ def _inherited(source: Tile, old: pto.TileBufType, new: pto.TileBufType) -> tupl
     return new.shape
 
 
-def _checked(op: pto.ArrayGet | pto.ArraySet, indices: tuple[int, ...]) -> tuple[int, ...]:
+def checked_index(op: pto.ArrayGet | pto.ArraySet, indices: tuple[int, ...]) -> tuple[int, ...]:
     assert isinstance(op.array.type, pto.ArrayType)
     if not all(0 <= index < size for index, size in zip(indices, op.array.type.shape, strict=True)):
         raise OutOfBoundsError(f"index {list(indices)} is outside an array of shape {list(op.array.type.shape)}")
     return indices
 
 
-def place_tile(chip: Chip, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
+def alias_runner(derive: Callable[..., Tile]) -> Runner:
+    def run(handle: TileHandle, *numbers: Any) -> TileHandle:
+        cache, key = handle.tile.memory.cache, (derive, handle.tile, numbers)
+        return TileHandle(cache.get(key) or cache.setdefault(key, derive(handle.tile, *numbers)), handle.declaration)
+
+    return run
+
+
+def reinterpreted_layout(op: pto.Reinterpretation, source: Layout) -> Layout:
+    layout = Layout.of(op.result.type)
+    # A part of a larger tile keeps that tile's strides.
+    return source._replace(dtype=layout.dtype) if layout[2:] == Layout.of(pto.tile_type(op.source))[2:] else layout
+
+
+def reinterpret(op: pto.Reinterpretation, source: Tile) -> Tile:
+    valid = valid_region(op.result.type, *inherited(source.shape, pto.tile_type(op.source), op.result.type))
+    return source.memory.tile(reinterpreted_layout(op, source.layout), source.address, valid)
+
+
+def cut(op: pto.SubTile, source: Tile, row: int, col: int, *valid: int) -> Tile:
+    corners = zip(source.shape, (row, col), op.sizes, strict=True)
+    extents = valid or [min(max(whole - start, 0), size) for whole, start, size in corners]
+    return source.part(row, col, op.sizes).with_valid(*valid_region(op.result.type, *extents))
+
+
+def check_address(target: Target, declaration: OpResult, address: int) -> None:
     type, name = pto.tile_type(declaration), describe_tile(declaration)
     if address < 0 or address % pto.BLOCK_BYTES:
         raise CompileError(f"the address of {name} is {address}, but must be a multiple of {pto.BLOCK_BYTES} from 0 up")
-    if (end := address + type.size_bytes) > (capacity := chip.target.capacity(type.space.value)):
+    if (end := address + type.size_bytes) > (capacity := target.capacity(type.space.value)):
         raise CapacityError(f"{name} takes bytes {address}:{end} of {type.space}, whose capacity is {capacity} bytes")
-    return chip.core.memory.tile(Layout.of(type), address, _valid_region(type, rows, cols))
+
+
+def place_tile(chip: Chip, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
+    type = pto.tile_type(declaration)
+    check_address(chip.target, declaration, address)
+    return chip.core.memory.tile(Layout.of(type), address, valid_region(type, rows, cols))
 
 
 @register_impls
@@ -81,42 +114,17 @@ class DeclarationFunctions(ChipFunctions):
         type = pto.tile_type(op.tile)
 
         def run(handle: TileHandle, rows: int, cols: int) -> None:
-            handle.tile = handle.tile.with_valid(*_valid_region(type, rows, cols))
+            handle.tile = handle.tile.with_valid(*valid_region(type, rows, cols))
 
         return run
 
     @prepares(pto.Reinterpretation)
     def prepare_reinterpretation(self, interpreter: Interpreter, op: pto.Reinterpretation) -> Runner:
-        old, new = pto.tile_type(op.source), op.result.type
-
-        def reinterpret(source: Tile) -> Tile:
-            layout = Layout.of(new)
-            if layout[2:] == Layout.of(old)[2:]:
-                # A part of a larger tile keeps that tile's strides.
-                layout = source.layout._replace(dtype=layout.dtype)
-            return source.memory.tile(layout, source.address, _valid_region(new, *_inherited(source, old, new)))
-
-        return self._alias(op, reinterpret)
+        return alias_runner(partial(reinterpret, op))
 
     @prepares(pto.SubTile)
     def prepare_sub_tile(self, interpreter: Interpreter, op: pto.SubTile) -> Runner:
-        def cut(source: Tile, row: int, col: int, *valid: int) -> Tile:
-            corners = zip(source.shape, (row, col), op.sizes, strict=True)
-            extents = valid or [min(max(whole - start, 0), size) for whole, start, size in corners]
-            return source.part(row, col, op.sizes).with_valid(*_valid_region(op.result.type, *extents))
-
-        return self._alias(op, cut)
-
-    def _alias(self, op: pto.TileAlias, derive: Runner) -> Runner:
-        identity = object()
-
-        def run(handle: TileHandle, *numbers: Any) -> TileHandle:
-            cache, key = handle.tile.memory.cache, (identity, handle.tile, numbers)
-            return TileHandle(
-                cache.get(key) or cache.setdefault(key, derive(handle.tile, *numbers)), handle.declaration
-            )
-
-        return run
+        return alias_runner(partial(cut, op))
 
     @prepares(pto.DeclareArray)
     def prepare_array(self, interpreter: Interpreter, op: pto.DeclareArray) -> Runner:
@@ -125,8 +133,8 @@ class DeclarationFunctions(ChipFunctions):
 
     @prepares(pto.ArrayGet)
     def prepare_array_get(self, interpreter: Interpreter, op: pto.ArrayGet) -> Runner:
-        return lambda array, *indices: array[_checked(op, indices)]
+        return lambda array, *indices: array[checked_index(op, indices)]
 
     @prepares(pto.ArraySet)
     def prepare_array_set(self, interpreter: Interpreter, op: pto.ArraySet) -> Runner:
-        return lambda array, *args: array.__setitem__(_checked(op, args[:-1]), args[-1])
+        return lambda array, *args: array.__setitem__(checked_index(op, args[:-1]), args[-1])

@@ -5,7 +5,8 @@ All that follows from an op and its tiles is worked out when they first meet, an
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import combinations
 from operator import gt
 from typing import Any
@@ -47,11 +48,37 @@ def demand_of(
     )
 
 
-def _effect_of(op: pto.Instruction, operands: list[Any], chip: Chip) -> Effect:
-    """Where valid regions disagree in a kernel from elsewhere, this uses the bytes there, as the chip does."""
+def placing_operands(op: pto.Instruction) -> list[int]:
+    fields = [getattr(op, field, None) for field in _PLACING_FIELDS]
+    return [position for position, operand in enumerate(op.operands) if operand in fields]
+
+
+def _scratch_operands(op: pto.Instruction) -> list[int]:
+    return [len(op.ins) - 1 - op.ins[::-1].index(tmp) for tmp in op.scratch()]
+
+
+def effect_of(
+    op: pto.Instruction, args: Sequence[Any], placing: Sequence[int], tolerate: Callable[[CompileError], None] | None
+) -> Effect | None:
+    """What `op` does to these tiles, if anything.
+
+    A kernel from elsewhere comes with `tolerate`. Where its valid regions disagree, this uses the bytes there, as the
+    chip does.
+    """
+    scratch_at = _scratch_operands(op)
+    operands = [
+        arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
+        for position, arg in enumerate(args)
+        if position not in scratch_at
+    ]
     tiles = [operand for operand in operands if isinstance(operand, Tile)]
+    if tolerate is None:
+        return semantics_of(type(op))(op, *operands)
+    # Other compilers idle a core by emptying all of its tiles.
+    if not any(tile.pattern for tile in tiles):
+        return None
     # Each try mends one tile, unless it serves as two operands that need different regions.
-    for _ in () if chip.has_host else tiles:
+    for _ in tiles:
         try:
             return semantics_of(type(op))(op, *operands)
         except ValidRegionError as error:
@@ -59,7 +86,7 @@ def _effect_of(op: pto.Instruction, operands: list[Any], chip: Chip) -> Effect:
             if tile not in operands or any(map(gt, used, tile.static_shape)):
                 raise
             if all(used) and any(map(gt, used, tile.shape)):
-                chip.object_to(op, CompileError(error.message, location_of(op)))
+                tolerate(CompileError(error.message, location_of(op)))
             operands[operands.index(tile)] = tile.with_valid(*used)
     return semantics_of(type(op))(op, *operands)
 
@@ -71,19 +98,13 @@ class _Binding:
         target = chip.target
         handles: dict[SSAValue, TileHandle] = dict(zip(op.operands, args, strict=True))
         operands = list(op.operands)
-        scratch_at = [len(op.ins) - 1 - op.ins[::-1].index(tmp) for tmp in op.scratch()]
-        given = [
-            arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
-            for position, arg in enumerate(args)
-            if position not in scratch_at
-        ]
-        # Other compilers idle a core by emptying all of its tiles.
-        self.idle = not chip.has_host and not any(tile.pattern for tile in given if isinstance(tile, Tile))
-        if self.idle:
+        effect = effect_of(op, args, placing, None if chip.has_host else partial(chip.object_to, op))
+        self.idle = effect is None
+        if effect is None:
             return
-        self.effect = effect = _effect_of(op, given, chip)
+        self.effect = effect
         self.sources = [tile for tile in effect.inputs if isinstance(tile, Tile)]
-        self.scratch = [args[position].tile.whole for position in scratch_at]
+        self.scratch = [args[position].tile.whole for position in _scratch_operands(op)]
         source_values = op.reads() + op.writes() * effect.merges
         self.source_positions = [operands.index(value) for value in source_values]
         self.demand = demand_of(op, args, target, self.sources, [*effect.outputs, *self.scratch])
@@ -150,7 +171,11 @@ class _Binding:
         return poison if len(self.effect.outputs) > 1 else [poison]
 
 
-def _deliveries(op: pto.Instruction, src: Tile, dst: Tile) -> list[tuple[int, Tile]]:
+def crosses_cores(op: pto.Instruction) -> bool:
+    return isinstance(op, pto.OnChipMove) and op.route in _ACROSS_CORES
+
+
+def deliveries(op: pto.Instruction, src: Tile, dst: Tile) -> list[tuple[int, Tile]]:
     """The members of a group that a move between its cores writes to, each with the source of what it gets."""
     if dst.layout.space == pto.Space.MAT:
         return [(0, src)]
@@ -166,8 +191,7 @@ class InstructionFunctions(ChipFunctions):
     @prepares(pto.Instruction)
     def prepare_instruction(self, interpreter: Interpreter, op: pto.Instruction) -> Runner:
         chip, identity = self.chip, object()
-        fields = [getattr(op, field, None) for field in _PLACING_FIELDS]
-        placing = [position for position, operand in enumerate(op.operands) if operand in fields]
+        placing = placing_operands(op)
         tiles = [position for position, operand in enumerate(op.operands) if isinstance(operand.type, pto.TileBufType)]
 
         def run(*args: Any) -> None:
@@ -189,7 +213,7 @@ class InstructionFunctions(ChipFunctions):
             core, (*rest, dst) = chip.core, args
             if core.group.size == 1:
                 return run(src, *args)
-            for member, part in _deliveries(op, src.tile, dst.tile)[: core.group.size - 1]:
+            for member, part in deliveries(op, src.tile, dst.tile)[: core.group.size - 1]:
                 owner = chip.launch.members_of(core.group)[member]
                 there = owner.memory.tile(dst.tile.layout, dst.tile.address, dst.tile.shape)
                 operands = TileHandle(part, src.declaration), *rest, TileHandle(there, dst.declaration)
@@ -198,7 +222,7 @@ class InstructionFunctions(ChipFunctions):
                     owner.admit(core, binding.demand, operands)
                     binding.execute(core.memory, operands)
 
-        return run_across_cores if isinstance(op, pto.OnChipMove) and op.route in _ACROSS_CORES else run
+        return run_across_cores if crosses_cores(op) else run
 
     @prepares(pypto.CheckIndicesOp)
     def prepare_check_indices(self, interpreter: Interpreter, op: pypto.CheckIndicesOp) -> Runner:

@@ -49,6 +49,7 @@ class Layout(NamedTuple):
     cols: Axis
 
     @staticmethod
+    @lru_cache(maxsize=4096)
     def of(type: pto.TileBufType) -> Layout:
         dtype = numpy_dtype(type.element_type)
         # A tile of one row has boxes of one row.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,22 +25,25 @@ from pypto.interpreter.poison import UNWRITTEN, PoisonIds
 from pypto.interpreter.tiles import Tile, TileHandle
 
 
-class _Message(NamedTuple):
-    signal: Signal
+class Message(NamedTuple):
+    member: int
     values: Array
     poison: PoisonIds | None
     static_shape: tuple[int, int]
+
+
+Parts = list[tuple[Message, list[int]]]
+"""Messages, each with where it starts in a popped tile."""
 
 
 @dataclass
 class _Link:
     """One direction of a queue, between the cube core and one vector core."""
 
-    messages: deque[_Message] = field(default_factory=deque)
+    messages: deque[tuple[Signal, Message]] = field(default_factory=deque)
     frees: deque[Signal] = field(default_factory=deque)
     pushed: int = 0
     optional: bool = False
-    """The second vector core of an A5 group may take no part in a queue that does not split its tiles."""
 
 
 @dataclass
@@ -58,7 +62,7 @@ def _split_axis(op: pto.QueueOp) -> int | None:
     return (None, 0, 1, 0, 1)[op.split.value.data]
 
 
-def _paste(message: _Message, corner: list[int], values: Array, poison: PoisonIds) -> None:
+def _paste(message: Message, corner: list[int], values: Array, poison: PoisonIds) -> None:
     """Copy what falls inside `values` of a message whose first element is at `corner`."""
     spans = [
         (max(start, 0), max(min(start + size, limit), start, 0))
@@ -70,10 +74,61 @@ def _paste(message: _Message, corner: list[int], values: Array, poison: PoisonId
     poison[there] = 0 if message.poison is None else message.poison[here]
 
 
+def is_optional(op: pto.QueueOp, vector_core: int, arch: str) -> bool:
+    """The second vector core of an A5 group may take no part in a queue that does not split its tiles."""
+    return vector_core == 2 and _split_axis(op) is None and arch == "a5"
+
+
+def reserved_base(op: pto.ReserveBufferOp | pto.ImportReservedBufferOp) -> int:
+    reservation = op if isinstance(op, pto.ReserveBufferOp) else op.reservation()
+    if reservation.base is None:
+        raise CompileError(f"the buffer {reservation.buffer_name} has no base; run pto-allocate first")
+    return reservation.base.value.data
+
+
+def consumer_buffers(op: pto.InitializePipe, args: Sequence[int]) -> Iterator[tuple[int, int | None, int]]:
+    """Each direction of a queue, with the address of its consumer's buffer and the number of slots there."""
+    given = dict(zip(op.operands, args, strict=True))
+    for direction, buffer in ((pto.CUBE_TO_VECTOR, op.c2v_consumer_buf), (pto.VECTOR_TO_CUBE, op.v2c_consumer_buf)):
+        slots = op.slots
+        if isinstance(buffer, OpResult) and isinstance(buffer.op, pto.ReserveBufferOp):
+            slots = min(slots, max(buffer.op.size.value.data // op.slot_size.value.data, 1))
+        if direction & op.dir_mask.value.data:
+            yield direction, None if buffer is None else given[buffer], slots
+
+
+def popped_parts(op: pto.Pop, member: int, messages: Sequence[Message]) -> tuple[Parts, list[int]]:
+    """What goes into the tile that `member` pops, and the valid region that it fills."""
+    axis, shape, first = _split_axis(op), op.result.type.shape, messages[0]
+
+    def corner_of(message: Message) -> list[int]:
+        corner = [0, 0]
+        if axis is not None and 2 in (member, message.member):
+            is_odd, sent = op.split.value.data > 2, first.values.shape[axis]
+            if member:
+                corner[axis] = -((sent + 1) // 2 if is_odd else shape[axis])
+            else:
+                corner[axis] = sent if is_odd else first.static_shape[axis]
+        return corner
+
+    parts = [(message, corner_of(message)) for message in (messages[:1] if axis is None else messages)]
+    sent = [max(corner[n] + message.values.shape[n] for message, corner in parts) for n in (0, 1)]
+    return parts, [min(max(extent, 0), size) for extent, size in zip(sent, shape, strict=True)]
+
+
+def fill(tile: Tile, parts: Parts) -> PoisonIds:
+    """Write the parts into a popped tile, and give its poison."""
+    values, poison = np.zeros(tile.shape, tile.dtype), np.full(tile.shape, UNWRITTEN, np.uint8)
+    for message, corner in parts:
+        _paste(message, corner, values, poison)
+    tile.values.write(values)
+    return poison
+
+
 def check_queues_are_empty(group: Group) -> None:
     for link in group.state.values():
         if isinstance(link, _Link) and link.messages and not link.optional:
-            signal = link.messages[0].signal
+            signal = link.messages[0][0]
             raise HazardError(
                 f"{group.name_of(signal.member)} pushes a tile here that is never popped", location_of(signal.op)
             )
@@ -83,9 +138,7 @@ def check_queues_are_empty(group: Group) -> None:
 class QueueFunctions(ChipFunctions):
     def _prepare_buffer(self, interpreter: Interpreter, op: pto.ReserveBufferOp | pto.ImportReservedBufferOp) -> Runner:
         reservation = op if isinstance(op, pto.ReserveBufferOp) else op.reservation()
-        if reservation.base is None:
-            raise CompileError(f"the buffer {reservation.buffer_name} has no base; run pto-allocate first")
-        base, space, peaks = reservation.base.value.data, reservation.space.data.value, self.chip.peak_bytes
+        base, space, peaks = reserved_base(op), reservation.space.data.value, self.chip.peak_bytes
 
         def run() -> int:
             peaks[space] = max(peaks[space], base + reservation.size.value.data)
@@ -98,17 +151,10 @@ class QueueFunctions(ChipFunctions):
 
     @prepares(pto.InitializePipe)
     def prepare_initialize(self, interpreter: Interpreter, op: pto.InitializePipe) -> Runner:
-        buffers = {pto.CUBE_TO_VECTOR: op.c2v_consumer_buf, pto.VECTOR_TO_CUBE: op.v2c_consumer_buf}
-
         def run(*args: int) -> None:
-            core, given = self.chip.core, dict(zip(op.operands, args, strict=True))
-            for direction, buffer in buffers.items():
-                slots = op.slots
-                if isinstance(buffer, OpResult) and isinstance(buffer.op, pto.ReserveBufferOp):
-                    slots = min(slots, max(buffer.op.size.value.data // op.slot_size.value.data, 1))
-                if direction & op.dir_mask.value.data:
-                    end = _End(op, None if buffer is None else given[buffer], slots)
-                    core.group.state["end", op.id.value.data, direction, core.member] = end
+            core = self.chip.core
+            for direction, buffer, slots in consumer_buffers(op, args):
+                core.group.state["end", op.id.value.data, direction, core.member] = _End(op, buffer, slots)
 
         return run
 
@@ -122,7 +168,7 @@ class QueueFunctions(ChipFunctions):
         links = {}
         for peer in (0,) if core.member else range(1, group.size):
             link = links[peer] = group.state.setdefault(("link", *queue, core.member or peer), _Link())
-            link.optional = (core.member or peer) == 2 and _split_axis(op) is None and self.chip.target.arch == "a5"
+            link.optional = is_optional(op, core.member or peer, self.chip.target.arch)
         return end, links
 
     def _count_gm_bytes(self, tile: Tile) -> None:
@@ -147,28 +193,18 @@ class QueueFunctions(ChipFunctions):
             core.issue(demand, (handle,))
             self._count_gm_bytes(tile)
             poison = core.memory.poison(tile, handle, op)
-            message = _Message(core.signal(demand.pipe, op), tile.values.read().copy(), poison, tile.static_shape)
+            signal = core.signal(demand.pipe, op)
+            message = Message(core.member, tile.values.read().copy(), poison, tile.static_shape)
             for link in links.values():
-                link.messages.append(message)
+                link.messages.append((signal, message))
                 link.pushed += 1
 
         return run
 
     @prepares(pto.Pop)
     def prepare_pop(self, interpreter: Interpreter, op: pto.Pop) -> Runner:
-        chip, type, axis = self.chip, op.result.type, _split_axis(op)
+        chip = self.chip
         pipe, in_place = PIPES.index(op.pipe(chip.target.arch)), chip.target.arch == "a5"
-
-        def corner_of(message: _Message, member: int, first: _Message) -> list[int]:
-            """Where the message starts in the popped tile."""
-            corner = [0, 0]
-            if axis is not None and 2 in (member, message.signal.member):
-                is_odd, sent = op.split.value.data > 2, first.values.shape[axis]
-                if member:
-                    corner[axis] = -((sent + 1) // 2 if is_odd else type.shape[axis])
-                else:
-                    corner[axis] = sent if is_odd else first.static_shape[axis]
-            return corner
 
         def run(*valid: int) -> TileHandle:
             core = chip.core
@@ -181,11 +217,11 @@ class QueueFunctions(ChipFunctions):
             for peer, link in links.items():
                 if core.member or not link.optional:
                     chip.wait_until(link.messages.__len__, op, f"a tile from {core.group.name_of(peer)}")
-                    messages.append(link.messages.popleft())
-                    core.receive(pipe, messages[-1].signal)
-            parts = [(m, corner_of(m, core.member, messages[0])) for m in (messages[:1] if axis is None else messages)]
-            sent = [max(corner[n] + message.values.shape[n] for message, corner in parts) for n in (0, 1)]
-            rows, cols = valid or (min(max(extent, 0), size) for extent, size in zip(sent, type.shape, strict=True))
+                    signal, message = link.messages.popleft()
+                    messages.append(message)
+                    core.receive(pipe, signal)
+            parts, filled = popped_parts(op, core.member, messages)
+            rows, cols = valid or filled
             address = end.buffer + end.popped % end.local_slots * end.op.slot_size.value.data
             handle = TileHandle(place_tile(chip, op.result, address, rows, cols), op.result)
             end.popped += 1
@@ -195,9 +231,7 @@ class QueueFunctions(ChipFunctions):
 
         return run
 
-    def _deliver(
-        self, op: pto.Pop, handle: TileHandle, parts: list[tuple[_Message, list[int]]], in_place: bool
-    ) -> None:
+    def _deliver(self, op: pto.Pop, handle: TileHandle, parts: Parts, in_place: bool) -> None:
         core, tile = self.chip.core, handle.tile
         if tile.pattern is None:
             return
@@ -209,11 +243,7 @@ class QueueFunctions(ChipFunctions):
         if in_place:
             core.ordering.barrier(demand.pipe)
         self._count_gm_bytes(tile)
-        values, poison = np.zeros(tile.shape, tile.dtype), np.full(tile.shape, UNWRITTEN, np.uint8)
-        for message, corner in parts:
-            _paste(message, corner, values, poison)
-        tile.values.write(values)
-        core.memory.mark(tile, poison)
+        core.memory.mark(tile, fill(tile, parts))
 
     @prepares(pto.Free)
     def prepare_free(self, interpreter: Interpreter, op: pto.Free) -> Runner:

@@ -32,6 +32,7 @@ from pypto.interpreter.single_elements import SingleElementFunctions
 from pypto.interpreter.synchronization import SyncFunctions
 from pypto.interpreter.timing import Profile, Tally
 from pypto.interpreter.transfers import TransferFunctions
+from pypto.interpreter.windows import ViewFunctions
 
 _DEVICE_FUNCTIONS = (
     DeclarationFunctions,
@@ -85,6 +86,7 @@ class Simulator:
         chip.interpreter = PreparedInterpreter(
             module,
             ArithFunctions(),
+            ViewFunctions(),
             BufferFunctions(chip.origins),
             self._launches,
             *(group(chip) for group in _DEVICE_FUNCTIONS),

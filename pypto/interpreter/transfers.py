@@ -1,11 +1,9 @@
-"""Pointers, views, and the instructions that touch GM."""
+"""The instructions that touch GM."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from operator import mul
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from xdsl.interpreter import Interpreter, register_impls
@@ -13,7 +11,7 @@ from xdsl.interpreter import Interpreter, register_impls
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import numpy_dtype
-from pypto.errors import CompileError, OutOfBoundsError
+from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
 from pypto.interpreter.conversion import widen
@@ -24,119 +22,15 @@ from pypto.interpreter.ordering import SCALAR
 from pypto.interpreter.overlap import check_overlap
 from pypto.interpreter.poison import Poison, PoisonIds, combine, refuse_as_address
 from pypto.interpreter.scalars import fitter
-from pypto.interpreter.semantics.effect import corner, require_not_empty, require_same_valid, shape_text
+from pypto.interpreter.semantics.effect import corner, require_same_valid
 from pypto.interpreter.semantics.movement import drain
-from pypto.interpreter.tiles import Tile, TileHandle
+from pypto.interpreter.tiles import TileHandle
 from pypto.interpreter.traffic import ADD, READ, WRITE
-
-_COMBINERS = {pto.ScatterAtomic.ADD: np.add, pto.ScatterAtomic.MAX: np.maximum, pto.ScatterAtomic.MIN: np.minimum}
-
-
-class View(NamedTuple):
-    """The value of a tensor view or of a window. The offset and the strides count elements."""
-
-    allocation: Allocation
-    offset: int
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-
-
-def _disagreement(window: View, tile: Tile) -> str:
-    return f"the window is {shape_text(window.shape)}, but the tile's valid region is {shape_text(tile.shape)}"
-
-
-def _corner_for(window: View, tile: Tile) -> View:
-    """The part of a window with room to spare that the valid region fills. Any other window, as it is."""
-    *leading, rows, cols = (1, 1, *window.shape)
-    if len(window.shape) < 2 or math.prod(leading) != 1 or rows < tile.shape[0] or cols < tile.shape[1]:
-        return window
-    return window._replace(shape=(*window.shape[:-2], *tile.shape))
-
-
-def _window_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
-    """The bytes of a window, once it is known to suit the tile. Leading axes fold into rows."""
-    require_not_empty(tile)
-    *leading, cols = window.shape or (1,)
-    if (math.prod(leading), cols) != tile.shape or min(leading, default=1) < 0:
-        raise CompileError(_disagreement(window, tile))
-    axes = [(size, stride) for size, stride in zip(window.shape, window.strides, strict=True)]
-    along_rows = tile.layout.is_row_contiguous
-    size, stride = axes[-1] if along_rows else next((axis for axis in axes[-2::-1] if axis[0] > 1), (1, 1))
-    if size > 1 and stride != 1:
-        raise CompileError(
-            f"each {'row' if along_rows else 'column'} is contiguous in the tile, so it must be in GM too, "
-            f"but the window's strides are {list(window.strides)}"
-        )
-    # A window far outside any array must not be laid out before it is refused.
-    if (span := sum(abs(stride) * (size - 1) for size, stride in axes)) * itemsize >= 2**62:
-        raise OutOfBoundsError(f"this window spans {span} elements of {window.allocation.name}")
-    return strided(window.shape, tuple(stride * itemsize * (size > 1) for size, stride in axes), itemsize)
-
-
-def _boxed_pattern(window: View, tile: Tile, itemsize: int) -> Strided:
-    """The bytes of a window in NZ order, with its axes in the order of the tile's cells."""
-    (across, down, high, wide), (*_, column, row, line, cell) = window.shape[-4:], window.strides
-    if (row, line, cell) != (high * wide, wide, 1) or (down * high, across * wide) != tile.shape:
-        raise CompileError(f"{_disagreement(window, tile)}; in NZ order it needs that many whole, dense boxes")
-    require_not_empty(tile)
-    return strided((down, high, across, wide), tuple(step * itemsize for step in (row, line, column, cell)), itemsize)
-
-
-def _locate(
-    op: pto.MGatherOp | pto.MScatterOp, window: View, indices: Array, itemsize: int
-) -> tuple[Offsets, Array | slice]:
-    """The elements of GM that an indexed transfer touches, and which cells of its flattened tile take part."""
-    at, size, mode = indices.astype(np.int64).ravel(), math.prod(window.shape), op.out_of_bounds.data
-    cells: Array | slice = slice(None)
-    if mode is pto.OutOfBounds.CLAMP:
-        at = at.clip(0, size - 1)
-    elif mode is pto.OutOfBounds.WRAP:
-        at %= size
-    elif mode is not pto.OutOfBounds.UNDEFINED:
-        cells = (at >= 0) & (at < size)
-        at = at[cells]
-    for index in (int(at.min()), int(at.max())) if at.size else ():
-        address = (window.offset + index) * itemsize
-        window.allocation.check_bounds(address, address + itemsize, itemsize, f"uses index {index} to reach")
-    return at + window.offset, cells
+from pypto.interpreter.windows import COMBINERS, View, corner_for, disagreement, loaded_pattern, locate, window_pattern
 
 
 @register_impls
 class TransferFunctions(ChipFunctions):
-    @prepares(pto.AddPtrOp)
-    def prepare_add_pointer(self, interpreter: Interpreter, op: pto.AddPtrOp) -> Runner:
-        return lambda pointer, offset: Pointer(pointer.allocation, pointer.offset + offset)
-
-    @prepares(pto.MakeTensorViewOp)
-    def prepare_view(self, interpreter: Interpreter, op: pto.MakeTensorViewOp) -> Runner:
-        rank = len(op.shape)
-
-        def run(pointer: Pointer, *numbers: int) -> View:
-            sum(numbers)  # Trips over poison.
-            return View(*pointer, numbers[:rank], numbers[rank:])
-
-        return run
-
-    @prepares(pto.PartitionViewOp)
-    def prepare_window(self, interpreter: Interpreter, op: pto.PartitionViewOp) -> Runner:
-        rank = len(op.sizes)
-
-        def run(view: View, *numbers: int) -> View:
-            allocation, offset, _, strides = view
-            sum(numbers)  # Trips over poison.
-            return View(allocation, sum(map(mul, numbers, strides), offset), numbers[rank:], strides)
-
-        return run
-
-    @prepares(pto.GetTensorViewDimOp)
-    def prepare_view_dim(self, interpreter: Interpreter, op: pto.GetTensorViewDimOp) -> Runner:
-        def run(view: View, axis: int) -> int:
-            if not 0 <= axis < len(view.shape):
-                raise OutOfBoundsError(f"a view of rank {len(view.shape)} has no axis {axis}")
-            return view.shape[axis]
-
-        return run
-
     @prepares(pto.TLoadOp)
     def prepare_load(self, interpreter: Interpreter, op: pto.TLoadOp) -> Runner:
         chip, identity = self.chip, object()
@@ -146,7 +40,7 @@ class TransferFunctions(ChipFunctions):
             memory, key, itemsize = core.memory, (identity, tile, shape, strides), tile.dtype.itemsize
             if (known := memory.cache.get(key)) is None:
                 memory.thin_out()
-                pattern = (_boxed_pattern if op.is_boxed else _window_pattern)(window, tile, itemsize)
+                pattern = loaded_pattern(op, window, tile)
                 known = memory.cache[key] = pattern, demand_of(op, (window, handle), chip.target, (), [tile])
             (pattern, demand), address = known, offset * itemsize
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")
@@ -179,9 +73,9 @@ class TransferFunctions(ChipFunctions):
             tile, *scales = (arg.tile for arg in args if isinstance(arg, TileHandle))
             tile.memory.thin_out()
             reads = [tile, *(corner(scale, 1, tile.shape[1]) for scale in scales)]
-            if (window := _corner_for(args[-1], tile)).shape != args[-1].shape and tile.pattern:
-                chip.object_to(op, CompileError(_disagreement(args[-1], tile), location_of(op)))
-            return _window_pattern(window, tile, itemsize), demand_of(op, args, chip.target, reads, ())
+            if (window := corner_for(args[-1], tile)).shape != args[-1].shape and tile.pattern:
+                chip.object_to(op, CompileError(disagreement(args[-1], tile), location_of(op)))
+            return window_pattern(window, tile, itemsize), demand_of(op, args, chip.target, reads, ())
 
         def read_scale(scale: Any, cols: int) -> tuple[Any, PoisonIds | None]:
             if isinstance(scale, TileHandle):
@@ -230,7 +124,7 @@ class TransferFunctions(ChipFunctions):
         core.issue(demand, (handle, index_handle))
         refuse_as_address(core.memory.poison(indices, index_handle, op), chip.origins)
         itemsize = tile.dtype.itemsize
-        elements, cells = _locate(op, window, indices.values.read(), itemsize)
+        elements, cells = locate(op, window, indices.values.read(), itemsize)
         if elements.size:
             extent = 0, Scattered(elements, itemsize)
             chip.launch.traffic.record(
@@ -258,7 +152,7 @@ class TransferFunctions(ChipFunctions):
 
     @prepares(pto.MScatterOp)
     def prepare_scatter(self, interpreter: Interpreter, op: pto.MScatterOp) -> Runner:
-        combiner = _COMBINERS.get(op.atomic.data)
+        combiner = COMBINERS.get(op.atomic.data)
 
         def run(handle: TileHandle, indices: TileHandle, window: View) -> None:
             tile, allocation = handle.tile, window.allocation
