@@ -14,6 +14,7 @@ from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pypto.backend import emit
+from pypto.backend.workspace import workspace_bytes
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import remarks_of, set_target, target_of
 from pypto.driver.binding import Alias, Binding
@@ -48,6 +49,11 @@ class CompiledKernel:
     def remarks(self) -> tuple[str, ...]:
         """What the compiler did that the author may not expect, such as shrinking a tile."""
         return remarks_of(self._lowered)
+
+    @property
+    def workspace_bytes(self) -> int:
+        """The GM that a run needs besides its arguments, leaving out any buffer whose size has no bound."""
+        return workspace_bytes(self._lowered)
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""

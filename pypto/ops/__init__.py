@@ -6,7 +6,7 @@ from types import MappingProxyType as _MappingProxyType
 from typing import Any as _Any
 
 from pypto.frontend.diagnostics import unknown_name as _unknown_name
-from pypto.ops.contract import BackendError, Operand, Operator, Plan, Prepared, operator
+from pypto.ops.contract import BackendError, Operand, Operator, Plan, Prepared, operator, require
 
 OPERATORS = _MappingProxyType(
     {
@@ -20,7 +20,7 @@ OPERATORS = _MappingProxyType(
 
 _ENTRY_POINTS = {entry.__name__: entry for one in OPERATORS.values() for entry in (one, one.into, one.prepare)}
 globals().update(_ENTRY_POINTS)
-__all__ = ["OPERATORS", "BackendError", "Operand", "Operator", "Plan", "Prepared", "operator"]
+__all__ = ["OPERATORS", "BackendError", "Operand", "Operator", "Plan", "Prepared", "operator", "require"]
 __all__ += _ENTRY_POINTS
 
 

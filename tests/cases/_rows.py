@@ -1,4 +1,4 @@
-"""The benchmark shapes that the operators along one axis share."""
+"""What the operators along one axis share."""
 
 from operator_cases import BF16, F16, F32
 
@@ -21,3 +21,8 @@ LARGE = [
 
 def label(shape, dim, dtype):
     return f"{'x'.join(map(str, shape))} {dtype.__name__}, dim {dim}"
+
+
+def along(vector, src, dim, otherwise):
+    """`vector` laid along one axis of `src`."""
+    return otherwise if vector is None else vector.reshape(-1, *[1] * (src.ndim - 1 - dim % src.ndim))

@@ -1,6 +1,7 @@
 #ifndef PYPTO_HOST_SUPPORT
 #define PYPTO_HOST_SUPPORT
 #include <memory>
+#include <new>
 #include <stdexcept>
 #include <tuple>
 #include <vector>
@@ -73,10 +74,24 @@ template <typename T> struct Buffer {
   }
 };
 
+// Memory that the caller lent. Buffers end in the reverse order of their making, so it is used as a stack.
+struct Arena {
+  char* memory = nullptr;
+  size_t size = 0, used = 0;
+};
+inline thread_local Arena arena;
+
+inline std::shared_ptr<void> take_bytes(size_t size, void* stream) {
+  const size_t start = arena.used, end = start + (size + 511) / 512 * 512;
+  if (!arena.memory || end > arena.size) return allocate_bytes(size ? size : 1, stream);
+  arena.used = end;
+  return {arena.memory + start, [start, end](void*) { arena.used = arena.used == end ? start : arena.used; }};
+}
+
 template <typename T> Buffer<T> allocate(std::vector<int64_t> shape, void* stream) {
   size_t size = sizeof(T);
   for (int64_t extent : shape) size *= size_t(extent);
-  std::shared_ptr<void> owner = allocate_bytes(size ? size : 1, stream);
+  std::shared_ptr<void> owner = take_bytes(size, stream);
   return {static_cast<T*>(owner.get()), shape, owner};
 }
 }  // namespace pypto_host

@@ -13,7 +13,8 @@ import pypto
 from pypto.driver import CompiledKernel, arguments
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError
 from pypto.interpreter import Profile
-from pypto.ops.contract.operands import Operand, Plan, operand_of, require
+from pypto.ops.contract.c_api import LifeCycle
+from pypto.ops.contract.operands import Operand, Plan, one_of, operand_of, require
 from pypto.target import Target
 
 
@@ -50,6 +51,11 @@ class Prepared:
         """The compiled program, for `emit`, `ir` and `profile`."""
         return self._require_alive()
 
+    @property
+    def workspace_bytes(self) -> int:
+        """The GM that a run needs besides its tensors."""
+        return self.kernel.workspace_bytes
+
     def run(self) -> Any:
         """Compute from the tensors that were prepared, and return `out`."""
         return self._run(self._inputs)
@@ -70,6 +76,14 @@ class Prepared:
     def profile(self) -> Profile:
         """The cycle model's estimate of `run()`. It writes nothing."""
         return self.kernel.profile(*self._arguments(self._inputs))
+
+    def emit(self, language: str) -> str:
+        """The kernel behind the C life cycle ("cpp"), that interface alone ("h"), or the device functions ("pto")."""
+        if one_of("language", language, ("cpp", "h", "pto")) == "pto":
+            return self.kernel.emit(language)
+        outputs = [operand_of(value, name) for name, value in self._outputs.items()]
+        life_cycle = LifeCycle(self._name, self.kernel, outputs, list(self._operands.values()))
+        return life_cycle.source() if language == "cpp" else life_cycle.header()
 
     def destroy(self) -> None:
         """Let go of the tensors and the program. It is safe to repeat."""

@@ -1,44 +1,17 @@
 """The emitted C++ is compiled against a stand-in for the library's headers, and run where that computes."""
 
-import ctypes
-import shutil
-import subprocess
-from pathlib import Path
-
 import numpy as np
 import pytest
+from cpp_support import TESTS, compile_cpp, needs_compiler, run_cpp
 
 import pypto
 from pypto.backend import emit
 from pypto.driver import compile_module
 from pypto.driver.parsing import parse_module
 
-TESTS = Path(__file__).parents[2]
 F32, F16, I32 = pypto.DT_FP32, pypto.DT_FP16, pypto.DT_INT32
 
-pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
-
-
-def compile_cpp(text, *flags):
-    command = [
-        "g++",
-        "-std=c++20",
-        "-D__CPU_SIM",
-        "-D__DAV_VEC__",
-        "-D__DAV_CUBE__",
-        f"-I{TESTS / 'cpp'}",
-        "-xc++",
-        "-",
-    ]
-    run = subprocess.run([*command, *flags], input=text, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr[:4000]
-
-
-def run_cpp(tmp_path, text, body, *arrays):
-    """Runs `body` with the arrays as `a[0]`, `a[1]` and so on, which convert to any pointer."""
-    driver = "struct Any { void* p; template <class T> operator T*() const { return (T*)p; } };\n"
-    compile_cpp(f'{text}{driver}extern "C" void drive(Any* a) {{ {body} }}', "-shared", "-fPIC", f"-o{tmp_path}/k.so")
-    ctypes.CDLL(str(tmp_path / "k.so")).drive((ctypes.c_void_p * len(arrays))(*(a.ctypes.data for a in arrays)))
+pytestmark = needs_compiler
 
 
 def randn(*shape, dtype=np.float32):
