@@ -56,6 +56,7 @@ class Signature:
         annotated = {name: self._evaluated(inner, name, text) for name, text in inner.__annotations__.items()}
         returned = annotated.pop("return", None)
         self._specs = {name: spec for name, hint in annotated.items() if (spec := _tensor_spec(hint)) is not None}
+        self._optional = {name for name, hint in annotated.items() if type(None) in get_args(hint)}
         self.formats = {name: spec.format for name, spec in self._specs.items()}
         self._others = annotated.keys() - self._specs.keys()
         self.results: Tensor | list[Tensor] | None = _result_specs(returned)
@@ -101,7 +102,8 @@ class Signature:
         parameter = self._python.parameters[name]
         is_variadic = parameter.kind == parameter.VAR_POSITIONAL
         if name in self._specs:
-            return not ((value is None and parameter.default is None) or (is_variadic and not value))
+            is_optional = parameter.default is None or name in self._optional
+            return not ((value is None and is_optional) or (is_variadic and not value))
         if not any(map(_holds_data, labelled(name, value).values())):
             return False
         if name in self._others or (self._specs and not is_variadic and not isinstance(value, Tensor)):

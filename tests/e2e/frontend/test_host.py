@@ -103,6 +103,26 @@ def test_the_architecture_follows_the_target(monkeypatch):
     assert pypto.platform.npuarch == "DAV_3510"
 
 
+def test_an_optional_tensor_needs_no_default():
+    @pypto.jit
+    def add(x: pypto.Tensor, y: pypto.Tensor | None, out: pypto.Tensor):
+        out[:] = x if y is None else x + y
+
+    x, out = randn(8), blank(8)
+    add(x, None, out)
+    close(out, x)
+
+
+def test_a_kernel_sees_the_target_that_it_is_compiled_for():
+    def count_cores(out):
+        out[0] = pypto.platform.target.cube_cores
+
+    out = np.zeros(1, np.int32)
+    for cores in (5, 7):
+        pypto.compile(count_cores, out, target=pypto.Target(cube_cores=cores, vector_cores=2 * cores))(out)
+        assert out[0] == cores
+
+
 def test_every_run_mode_computes_and_sim_leaves_a_timeline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runtime_options = {"run_mode": pypto.RunMode.NPU}
