@@ -1,0 +1,118 @@
+"""The one attention loop. An operator says what its keys are, and the rest are options here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pypto
+from pypto import DT_BOOL, DT_FP32, Tensor
+from pypto.ops.attention.checks import Options
+from pypto.ops.attention.keys import TILE_KEYS, Rows, Tile, tile_keys
+from pypto.ops.attention.queries import Index, Queries, Task
+from pypto.ops.attention.softmax import OnlineSoftmax
+
+_PART_KEYS = 2048
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A run of the keys that a task attends to. A sequence's keys are its segments, one after the other."""
+
+    length: Index
+    scores: Callable[[Tile], Tensor]
+    values: Rows
+    block: int | None = None
+    """The size of the pages or other blocks that tiles must be made of."""
+
+
+@dataclass(frozen=True)
+class Attention:
+    """`out`, `lse` and `mask` are laid out like the queries, and the mask may broadcast."""
+
+    queries: Queries
+    segments_of: Callable[[Task], Sequence[Segment]]
+    most_keys: int
+    """That any sequence can have."""
+    options: Options
+    out: Tensor
+    lse: Tensor | None
+    mask: Tensor | None
+    sinks: Tensor | None
+
+    def run(self) -> None:
+        if (splits := self.options.splits or self._natural_splits()) > 1:
+            self._run_in_parts(splits)
+            return
+        for index in pypto.loop(self.queries.task_count, parallel=True):
+            task = self.queries.task(self._balanced(index))
+            if task.remaining > 0:
+                self._finish(task, self._attend(task, 0, 1))
+
+    def _natural_splits(self) -> int:
+        """Enough to occupy the cores, if that leaves each part keys enough to pay for the merge."""
+        keys = min(self.most_keys, self.options.band.width(self.queries.task_tokens))
+        return int(min(pypto.platform.target.cube_cores // self.queries.task_count, keys // _PART_KEYS))
+
+    def _run_in_parts(self, splits: int) -> None:
+        """Several cores share the keys of each task, and then their results are merged."""
+        tasks, rows = self.queries.task_count, self.queries.task_rows
+        widths = (1, 1, self.out.shape[-1])
+        peaks, masses, totals = [pypto.tensor([tasks, splits, rows, width], DT_FP32, "parts") for width in widths]
+        for work in pypto.loop(tasks * splits, parallel=True):
+            index, part = work // splits, work % splits
+            task = self.queries.task(index)
+            if task.remaining > 0:
+                softmax = self._attend(task, part, splits)
+                peaks[index, part], masses[index, part], totals[index, part] = softmax.peak, softmax.mass, softmax.total
+        for index in pypto.loop(tasks, parallel=True):
+            task = self.queries.task(index)
+            if task.remaining > 0:
+                parts = [x[index, :, : task.rows()] for x in (peaks, masses, totals)]
+                self._finish(task, OnlineSoftmax.merged(*parts))
+
+    def _balanced(self, index: Index) -> Index:
+        """Cores take tasks in turn. Reversing every other round pairs the long causal tasks with the short ones."""
+        if self.options.band.after is None:
+            return index
+        cores = pypto.platform.target.cube_cores
+        turn, core = index // cores, index % cores
+        opposite = min(cores, self.queries.task_count - turn * cores) - 1 - core
+        return max(0, index + turn % 2 * (opposite - core))
+
+    def _attend(self, task: Task, part: Index, splits: int) -> OnlineSoftmax:
+        """Visit one part of the tiles that the task can see. Its sequence's last query lines up with the last key."""
+        softmax, band = OnlineSoftmax.empty(task, self.out.shape[-1]), self.options.band
+        segments = self.segments_of(task)
+        position = sum(segment.length for segment in segments) - task.remaining
+        first: Index = 0
+        for segment in segments:
+            size = TILE_KEYS if segment.block is None else tile_keys(segment.block)
+            start, stop = band.span(position - first, task.tokens(), segment.length, segment.block or 1)
+            for key in pypto.loop(start + part * size, stop, splits * size):
+                tile = Tile(key, min(size, stop - key), size)
+                scores = self._masked(task, segment.scores(tile), first + key)
+                if band.cuts(position - first - key, task.tokens(), tile.count):
+                    scores = band.applied(scores, position - first - key, self.queries.task_heads)
+                    weights, kept = softmax.weigh(scores, self.out.dtype)
+                else:
+                    weights, kept = softmax.weigh(scores, self.out.dtype)
+                softmax.add(segment.values.mixed(weights, tile), kept)
+            first += segment.length
+        return softmax
+
+    def _masked(self, task: Task, scores: Tensor, start: Index) -> Tensor:
+        if self.mask is None:
+            return scores
+        shape = [*[1] * (len(self.out.shape) - len(self.mask.shape)), *self.mask.shape]
+        mask = task.read(pypto.reshape(self.mask, shape), start, scores.shape[1])
+        return pypto.where(mask, scores, -math.inf) if mask.dtype == DT_BOOL else scores + pypto.cast(mask, DT_FP32)
+
+    def _finish(self, task: Task, softmax: OnlineSoftmax) -> None:
+        if self.sinks is not None:
+            by_head = pypto.reshape(self.sinks, [1, -1, *[1] * (len(self.out.shape) - 2)])
+            softmax = softmax.with_sinks(pypto.cast(task.read(by_head), DT_FP32))
+        task.write(softmax.output(), self.out)
+        if self.lse is not None:
+            task.write(softmax.log_sum_exp(), pypto.reshape(self.lse, [*self.lse.shape, 1], inplace=True))
