@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import io
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
@@ -20,26 +20,31 @@ from pypto.dialects.annotations import remarks_of, set_target, target_of
 from pypto.driver.binding import Alias, Binding
 from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
+from pypto.driver.engines import INTERPRETER, Engine
 from pypto.driver.parsing import new_context
 from pypto.driver.signature import parameters_of
 from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter import Profile, Simulator, entry_of
 from pypto.lowering.pipeline import PyptoPipelinePass
 
+if TYPE_CHECKING:
+    from pypto.backend.fast import FastEngine
+
 
 class CompiledKernel:
     """A program, lowered for one target. Call it to simulate it, with every check on."""
 
-    def __init__(self, source: ModuleOp, auto_sync: bool = True):
+    def __init__(self, source: ModuleOp, auto_sync: bool = True, engine: Engine = INTERPRETER):
         """Takes over a verified module. Use `pypto.compile` or `pypto.load`."""
         self.target = target_of(source)
         set_target(source, self.target)
         self.name: str = entry_of(source).sym_name.data
         self.parameters = parameters_of(source)
         self._source = source
-        self._auto_sync = auto_sync
+        self._auto_sync, self._engine = auto_sync, engine
         self._lowered = _lower(source.clone(), auto_sync)
         self._simulators: dict[tuple[Alias, ...], Simulator] = {}
+        self._fast_engines: dict[tuple[Alias, ...], FastEngine] = {}
 
     def __repr__(self) -> str:
         names = ", ".join(parameter.name for parameter in self.parameters)
@@ -57,7 +62,16 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""
-        return self.run(*arguments, block_dim=block_dim)[0]
+        if self._engine.name != "fast":
+            return CompiledKernel.run(self, *arguments, block_dim=block_dim)[0]
+        binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
+        aliases = self._aliases(binding)
+        with without_ir_dumps():
+            if aliases not in self._fast_engines:
+                self._fast_engines[aliases] = self._engine.fast_engine(
+                    self._variant(aliases) if aliases else self._lowered
+                )
+            return binding.finish(self._fast_engines[aliases].run(binding.values, block_dim=block_dim))
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         """What a call gives, together with the profile of that same run."""
@@ -87,16 +101,18 @@ class CompiledKernel:
         """This kernel, with its settings, from a source that differs only in how it asks to be scheduled."""
         twin = copy.copy(self)
         twin._source, twin._lowered, twin._simulators = source, _lower(source.clone(), self._auto_sync), {}
+        twin._fast_engines = {}
         return twin
 
     def _has_tensor_level(self) -> bool:
         return not any(isinstance(op, pypto.LaunchOp | pto.Instruction) for op in self._source.walk())
 
-    def _run(self, binding: Binding, block_dim: int) -> tuple[Sequence[Any], Profile]:
+    def _aliases(self, binding: Binding) -> tuple[Alias, ...]:
         # A device function addresses memory as it is told, and the simulator checks the outcome.
-        aliases = tuple(
-            alias for alias in binding.aliases if isinstance(self.parameters[alias.position].type, MemRefType)
-        )
+        return tuple(alias for alias in binding.aliases if isinstance(self.parameters[alias.position].type, MemRefType))
+
+    def _run(self, binding: Binding, block_dim: int) -> tuple[Sequence[Any], Profile]:
+        aliases = self._aliases(binding)
         with without_ir_dumps():
             if aliases not in self._simulators:
                 self._simulators[aliases] = Simulator(self._variant(aliases) if aliases else self._lowered)

@@ -19,6 +19,7 @@ from pypto.driver.arguments import Array, inspect
 from pypto.driver.binding import Binding
 from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
+from pypto.driver.engines import INTERPRETER, Engine
 from pypto.driver.kernel import CompiledKernel
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError, HazardError, OutOfBoundsError
@@ -32,11 +33,13 @@ class TileKernel(CompiledKernel):
     """Its parameters are the program's buffers, in the order of their first use. A fault leaves them as they were."""
 
     @collector_paused()
-    def __init__(self, listing: Listing, target: Target | None = None, auto_sync: bool = True):
+    def __init__(
+        self, listing: Listing, target: Target | None = None, auto_sync: bool = True, engine: Engine = INTERPRETER
+    ):
         module = translate(listing, target)
         verify(module)
         # The review holds the author to account for what they can see. Addresses and staging need sync either way.
-        super().__init__(module, auto_sync=True)
+        super().__init__(module, auto_sync=True, engine=engine)
         review = SyncReview(listing)
         self._hazard = None if auto_sync else review.first_hazard()
         if not auto_sync and self._hazard is None:
@@ -45,6 +48,9 @@ class TileKernel(CompiledKernel):
         self._repairs = auto_sync
         self._buffers = buffers_of(listing)
         self._merged: dict[tuple[Any, ...], TileKernel] = {}
+
+    def __call__(self, *arguments: Any, block_dim: int = 1) -> None:
+        self.run_bound(self._by_symbol(arguments, block_dim))
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         return None, self.run_bound(self._by_symbol(arguments, block_dim))
@@ -107,7 +113,9 @@ class TileKernel(CompiledKernel):
         names = {keys[position]: label(keys[original]) for twin, original in twins for position in (twin, original)}
         if (signature := (*names.items(), *keys)) not in self._merged:
             moves = [(buffer, name, _origin(key)) for key, name in names.items() for buffer in uses[key]]
-            self._merged[signature] = TileKernel(redirected(self.listing, moves), self.target, self._repairs)
+            self._merged[signature] = TileKernel(
+                redirected(self.listing, moves), self.target, self._repairs, self._engine
+            )
         return self._merged[signature].run_bound({names.get(key, key): array for key, array in arrays.items()})
 
     def _by_symbol(self, arguments: Sequence[Any], block_dim: int) -> dict[Symbol, Any]:

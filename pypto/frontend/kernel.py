@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import threading
 import time
 from collections import OrderedDict
@@ -14,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from pypto.dialects.annotations import set_options
 from pypto.driver import CompiledKernel, compile_module
+from pypto.driver.engines import Engine
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend import host
 from pypto.frontend.capture import callee
@@ -68,14 +68,16 @@ class Kernel:
         call, run_mode = self._bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
             raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
-        compiled = self._compiled(call, Target.get(), None, {})
+        compiled = self._compiled(call, Target.get(), Engine.chosen(None), {})
         if self._option("host_options", "compile_stage") not in (None, CompStage.ALL_COMPLETE):
             message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
             Notice(message, self.signature.location).warn(self._warned)
             return None
-        results, profile = compiled.run(*call.arrays)
         if run_mode == RunMode.SIM or self._option("debug_options", "runtime_debug_mode") == 1:
+            results, profile = compiled.run(*call.arrays)
             host.write_timeline(compiled.name, profile)
+        else:
+            results = compiled(*call.arrays)
         is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
         return (results,) if is_lone_item else results
 
@@ -114,9 +116,8 @@ class Kernel:
     def _traced(self, call: Call, target: Target, fingerprint: Fingerprint) -> Traced:
         return trace_kernel(self.function, self.signature, call, self.options, target, fingerprint.seen)
 
-    def _compiled(self, call: Call, target: Target, engine: str | None, chosen: Mapping[str, Any]) -> CompiledKernel:
+    def _compiled(self, call: Call, target: Target, engine: Engine, chosen: Mapping[str, Any]) -> CompiledKernel:
         fingerprint, chosen = self._fingerprint(call), self._pass_options() | checked_options(chosen)
-        engine = engine or os.environ.get("PYPTO_ENGINE") or None
         setting = tuple(call.parameters), target, engine, is_lenient(), frozenset(chosen.items())
         with _cache_lock:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
@@ -124,7 +125,11 @@ class Kernel:
         if entry is None:
             started = time.perf_counter()
             traced = self._traced(call, target, fingerprint)
-            entry = compile_module(traced.module, target=target, engine=engine, options=chosen), traced.notices
+            name, checks, threads = engine
+            compiled = compile_module(
+                traced.module, target=target, engine=name, options=chosen, checks=checks, threads=threads
+            )
+            entry = compiled, traced.notices
             with _cache_lock:
                 Kernel.compile_seconds += time.perf_counter() - started
                 # A body that logs to a global has changed its own fingerprint.
@@ -156,7 +161,7 @@ class CompiledFunction(CompiledKernel):
         return call.arrays
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.run(*args, **kwargs)[0]
+        return super().__call__(*self._arrays(args, kwargs))
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         return super().run(*self._arrays(args, kwargs))
@@ -192,17 +197,21 @@ def compile(
     engine: str | None = None,
     strict: bool | None = None,
     options: Mapping[str, Any] | None = None,
+    checks: bool = True,
+    threads: int | None = None,
     **kwargs: Any,
 ) -> CompiledKernel:
     """Compile a kernel for arguments like these, or a module or its text, without running it."""
     _refuse_strict(strict)
     if not callable(kernel):
-        return compile_module(kernel, target=target, engine=engine, options=options)
+        return compile_module(kernel, target=target, engine=engine, options=options, checks=checks, threads=threads)
     if not isinstance(kernel, Kernel):
         kernel = _kernel_in(kernel)
     try:
         call = kernel._bind(example_args, kwargs)
-        compiled = kernel._compiled(call, Target.get(target), engine, {} if options is None else options)
+        compiled = kernel._compiled(
+            call, Target.get(target), Engine.chosen(engine, checks, threads), {} if options is None else options
+        )
         return CompiledFunction(kernel, call, compiled)
     except PyptoError as error:
         raise with_user_frames(error, error.__traceback__) from None

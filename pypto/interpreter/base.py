@@ -96,13 +96,13 @@ class PreparedInterpreter(Interpreter):
         for op in body.walk():
             add(op.results)
             if isinstance(op, arith.ConstantOp):
-                frame[-1] = self._prepare_op(op)()
+                frame[-1] = self.prepare_op(op)()
             for region in op.regions:
                 for block in region.blocks:
                     add(block.args)
         return frame
 
-    def _prepare_op(self, op: Operation) -> Runner:
+    def prepare_op(self, op: Operation) -> Runner:
         registered = self._impls._impl_dict
         family = next((base for base in type(op).__mro__ if base in registered), None)
         if family is None:
@@ -125,7 +125,7 @@ class PreparedInterpreter(Interpreter):
         dying = last_uses_of_arrays(block)
         op_of: dict[_Step, Operation] = {}
         for op in ops:
-            op_of[_step(self._prepare_op(op), [slots[v] for v in op.operands], [slots[v] for v in op.results])] = op
+            op_of[_step(self.prepare_op(op), [slots[v] for v in op.operands], [slots[v] for v in op.results])] = op
             for value in dying.get(op, ()):
                 op_of[_step(lambda: None, [], [slots[value]])] = op
         steps = tuple(op_of)

@@ -56,6 +56,9 @@ class Allocation:
         if not self.writable:
             raise ArgumentValueError(f"this writes {self.name}, but the array passed for it is read-only")
 
+    def is_clean(self) -> bool:
+        return self.clean or self._has_become_clean()
+
     def poison(self, address: int, pattern: Strided, reader: Operation | None = None) -> PoisonIds | None:
         if self.clean or (address, pattern) in self._known_clean or self._has_become_clean():
             return None
@@ -76,7 +79,7 @@ class Allocation:
             self._bytes_until_review -= pattern.size
 
     def poison_at(self, elements: Offsets, itemsize: int, reader: Operation) -> PoisonIds | None:
-        if self.clean or self._has_become_clean():
+        if self.is_clean():
             return None
         return self._blame(as_elements(self._painted(), shadow_dtype(itemsize))[elements], reader)
 
@@ -95,14 +98,15 @@ class Allocation:
             return Poison(self._origins.describe(int(poison)))
         return pattern.view(self.bytes, address, dtype).item()
 
-    def store(self, element: int, dtype: np.dtype[Any], value: Any) -> None:
+    def store(self, element: int, dtype: np.dtype[Any], value: Any, with_value: bool = True) -> None:
         address, pattern = element * dtype.itemsize, strided((), (), dtype.itemsize)
         self.check_bounds(address, address + dtype.itemsize, dtype.itemsize, "writes")
         self.check_writable()
         if isinstance(value, Poison):
             self.mark(address, pattern, self._origins.ids_of_scalar(value))
         else:
-            pattern.view(self.bytes, address, dtype)[()] = as_element(value, dtype)
+            if with_value:
+                pattern.view(self.bytes, address, dtype)[()] = as_element(value, dtype)
             self.mark(address, pattern, None)
 
     def _has_become_clean(self) -> bool:

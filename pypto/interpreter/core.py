@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.interpreter import InterpreterFunctions
@@ -32,6 +32,7 @@ from pypto.interpreter.tiles import Tile, TileHandle
 from pypto.interpreter.timing import Timeline
 from pypto.interpreter.traffic import Traffic
 from pypto.interpreter.unit_flag import UnitFlags
+from pypto.progress import Progress
 from pypto.target import Target
 
 
@@ -214,19 +215,32 @@ class Launch:
         return self.cores[group.block * group.size : (group.block + 1) * group.size]
 
 
+class NeedsValues(Exception):
+    """The checks of an op whose values were to be left out turn out to depend on them."""
+
+    def __init__(self, op: Operation):
+        self.op = op
+
+
 class Chip:
     """Where the functions for `pto` find the core that is running and the launch that it belongs to."""
 
     core: Core
     launch: Launch
     interpreter: PreparedInterpreter
+    progress: Progress
 
-    def __init__(self, target: Target, has_host: bool):
+    def __init__(self, target: Target, has_host: bool, computed: Container[Operation] | None = None):
         self.target, self.has_host = target, has_host
+        self._computed = computed
         self.warned: set[Operation] = set()
         self.origins = Origins()
         self.scheduler = Scheduler()
         self.peak_bytes: dict[str, int] = {}
+
+    def computes(self, op: Operation) -> bool:
+        """Whether `op` gives values. If not, it is only checked."""
+        return self._computed is None or op in self._computed
 
     def object_to(self, op: Operation, error: PyptoError) -> None:
         """Raise a fault that a kernel may get away with. Kernels from elsewhere count on that, and get one warning."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,14 @@ from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.conversion import widen
 from pypto.interpreter.core import ChipFunctions
 from pypto.interpreter.instructions import demand_of
-from pypto.interpreter.poison import Poison
+from pypto.interpreter.poison import Poison, PoisonIds
 from pypto.interpreter.tiles import TileHandle
 
 _UNWRITTEN = "?"
 _CONVERSION = re.compile(r"%%|(%[-+ #0]*\d{0,3}(?:\.\d{0,3})?)(?:hh|h|ll|l|z)?([diuxXofFeEgG])")
 
 
-def _printf(format: str, value: Any) -> str:
+def printf(format: str, value: Any) -> str:
     def substitute(match: re.Match[str]) -> str:
         if match[0] == "%%":
             return "%"
@@ -34,6 +35,17 @@ def _printf(format: str, value: Any) -> str:
     return _CONVERSION.sub(substitute, format)
 
 
+def tile_lines(handle: TileHandle, core: str, poison: PoisonIds | None) -> Iterator[str]:
+    tile = handle.tile
+    cells = widen(tile.values.read()).astype(str)
+    if poison is not None:
+        cells = np.where(poison, _UNWRITTEN, cells)
+    width = max(map(len, cells.flat), default=0)
+    yield f"{handle} on {core}, {tile.shape[0]}x{tile.shape[1]} of {tile.dtype}:"
+    for row in cells:
+        yield " ".join(cell.rjust(width) for cell in row)
+
+
 @register_impls
 class DebugFunctions(ChipFunctions):
     @prepares(pto.TPrintOp)
@@ -41,19 +53,14 @@ class DebugFunctions(ChipFunctions):
         def run(handle: TileHandle) -> None:
             core, tile = self.chip.core, handle.tile
             core.issue(demand_of(op, [handle], self.chip.target, [tile], []), (handle,))
-            cells, poison = widen(tile.values.read()).astype(str), core.memory.poison(tile, handle, op)
-            if poison is not None:
-                cells = np.where(poison, _UNWRITTEN, cells)
-            width = max(map(len, cells.flat), default=0)
-            interpreter.print(f"{handle} on {core}, {tile.shape[0]}x{tile.shape[1]} of {tile.dtype}:")
-            for row in cells:
-                interpreter.print(" ".join(cell.rjust(width) for cell in row))
+            for line in tile_lines(handle, str(core), core.memory.poison(tile, handle, op)):
+                interpreter.print(line)
 
         return run
 
     @prepares(pto.PrintOp)
     def prepare_print(self, interpreter: Interpreter, op: pto.PrintOp) -> Runner:
-        return lambda value: interpreter.print(_printf(op.format.data, value), end="")
+        return lambda value: interpreter.print(printf(op.format.data, value), end="")
 
     @prepares(pto.TrapOp)
     def prepare_trap(self, interpreter: Interpreter, op: pto.TrapOp) -> Runner:

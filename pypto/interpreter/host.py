@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StringAttr
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, register_impls
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, argument_names, location_of
@@ -52,30 +52,38 @@ def _element_at(buffer: Buffer, offsets: Sequence[int]) -> int:
     return element
 
 
+def workspace_maker(op: pypto.AllocOp, make: Callable[[tuple[int, ...], np.dtype[Any], str, str], Buffer]) -> Runner:
+    """`make` takes a shape, a dtype, a name, and words for the elements that nothing writes."""
+    static_shape, dtype = _memref(op.result)
+    given, location = op.attributes.get(NAME), location_of(op)
+    name = f"tensor '{given.data}'" if isinstance(given, StringAttr) else "a tensor"
+    declared = f" (declared at {location})" if location else ""
+    origin = f"unwritten elements of {name}{declared}"
+
+    def run(*sizes: int) -> Buffer:
+        shape = _fill_in(static_shape, sizes)
+        try:
+            return make(shape, dtype, name, origin)
+        except (MemoryError, ValueError):
+            raise ArgumentValueError(f"{name} of shape {list(shape)} does not fit in memory") from None
+
+    return run
+
+
 @register_impls
 class BufferFunctions(InterpreterFunctions):
     """The value of a memref is a `Buffer`."""
 
-    def __init__(self, origins: Origins):
-        self.origins = origins
+    def __init__(self, origins: Origins, computes: Callable[[Operation], bool] = lambda op: True):
+        self.origins, self._computes = origins, computes
 
     @prepares(pypto.AllocOp)
     def prepare_alloc(self, interpreter: Interpreter, op: pypto.AllocOp) -> Runner:
-        static_shape, dtype = _memref(op.result)
-        given, location = op.attributes.get(NAME), location_of(op)
-        name = f"tensor '{given.data}'" if isinstance(given, StringAttr) else "a tensor"
-        declared = f" (declared at {location})" if location else ""
-        origin = f"unwritten elements of {name}{declared}"
-
-        def run(*sizes: int) -> Buffer:
-            shape = _fill_in(static_shape, sizes)
-            try:
-                array = np.zeros(shape, dtype)
-            except (MemoryError, ValueError):
-                raise ArgumentValueError(f"{name} of shape {list(shape)} does not fit in memory") from None
+        def make(shape: tuple[int, ...], dtype: np.dtype[Any], name: str, origin: str) -> Buffer:
+            array = np.zeros(shape, dtype)
             return Buffer(Allocation(array, name, self.origins, origin), array)
 
-        return run
+        return workspace_maker(op, make)
 
     @prepares(pypto.AliasOp)
     def prepare_alias(self, interpreter: Interpreter, op: pypto.AliasOp) -> Runner:
@@ -113,7 +121,10 @@ class BufferFunctions(InterpreterFunctions):
 
     @prepares(pypto.StoreOp)
     def prepare_store(self, interpreter: Interpreter, op: pypto.StoreOp) -> Runner:
-        return lambda value, buffer, *at: buffer.allocation.store(_element_at(buffer, at), buffer.array.dtype, value)
+        def run(value: Any, buffer: Buffer, *offsets: int) -> None:
+            buffer.allocation.store(_element_at(buffer, offsets), buffer.array.dtype, value, self._computes(op))
+
+        return run
 
     @prepares(pypto.CheckRangeOp)
     def prepare_check_range(self, interpreter: Interpreter, op: pypto.CheckRangeOp) -> Runner:

@@ -20,7 +20,7 @@ from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import as_element
-from pypto.interpreter.core import Chip, ChipFunctions, Demand
+from pypto.interpreter.core import Chip, ChipFunctions, Demand, NeedsValues
 from pypto.interpreter.host import check_indices
 from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.ordering import PIPES
@@ -156,7 +156,23 @@ class _Binding:
         for tile in self.scratch:
             memory.mark_scratch(tile)
 
-    def _poison(self, memory: OnChipMemory, args: Sequence[Any], values: Sequence[Any]) -> Sequence[PoisonIds] | None:
+    def spread_poison(self, memory: OnChipMemory, args: Sequence[Any]) -> None:
+        """`execute`, without the values."""
+        effect, run = self.effect, memory.run
+        suspect = effect.leaves_gaps
+        for _, position, _ in self.scalars:
+            suspect |= type(args[position]) is Poison
+        for footprint in self.demand.reads:
+            suspect |= footprint.clean_in != run
+        poison = self._poison(memory, args, None) if suspect else None
+        for number, output in enumerate(effect.outputs):
+            output.memory.mark(output, None if poison is None else poison[number])
+        for tile in self.scratch:
+            memory.mark_scratch(tile)
+
+    def _poison(
+        self, memory: OnChipMemory, args: Sequence[Any], values: Sequence[Any] | None
+    ) -> Sequence[PoisonIds] | None:
         """The poison of each output, or None if the inputs have none after all."""
         positions, found = iter(self.source_positions), list[PoisonIds | None]()
         for operand in self.effect.inputs:
@@ -166,8 +182,11 @@ class _Binding:
                 found.append(memory.origins.ids_of_scalar(args[operand.position]))
         if all(ids is None for ids in found) and not self.effect.leaves_gaps:
             return None
-        filled = [np.zeros(np.shape(v), np.uint8) if ids is None else ids for ids, v in zip(found, values, strict=True)]
-        poison = self.effect.spread(values, filled)
+        if values is None and self.effect.is_steered:
+            raise NeedsValues(self.demand.op)
+        shapes = (operand.shape if isinstance(operand, Tile) else () for operand in self.effect.inputs)
+        filled = [np.zeros(shape, np.uint8) if ids is None else ids for ids, shape in zip(found, shapes, strict=True)]
+        poison = self.effect.spread(values or (), filled)
         return poison if len(self.effect.outputs) > 1 else [poison]
 
 
@@ -191,7 +210,7 @@ class InstructionFunctions(ChipFunctions):
     @prepares(pto.Instruction)
     def prepare_instruction(self, interpreter: Interpreter, op: pto.Instruction) -> Runner:
         chip, identity = self.chip, object()
-        placing = placing_operands(op)
+        placing, execute = placing_operands(op), _Binding.execute if chip.computes(op) else _Binding.spread_poison
         tiles = [position for position, operand in enumerate(op.operands) if isinstance(operand.type, pto.TileBufType)]
 
         def run(*args: Any) -> None:
@@ -207,7 +226,7 @@ class InstructionFunctions(ChipFunctions):
                 binding = memory.cache[tuple(key)] = _Binding(op, args, placing, chip)
             if not binding.idle:
                 core.issue(binding.demand, args)
-                binding.execute(memory, args)
+                execute(binding, memory, args)
 
         def run_across_cores(src: TileHandle, *args: Any) -> None:
             core, (*rest, dst) = chip.core, args
@@ -220,7 +239,7 @@ class InstructionFunctions(ChipFunctions):
                 if not (binding := _Binding(op, operands, placing, chip)).idle:
                     core.issue(binding.demand._replace(writes=()), operands)
                     owner.admit(core, binding.demand, operands)
-                    binding.execute(core.memory, operands)
+                    execute(binding, core.memory, operands)
 
         return run_across_cores if crosses_cores(op) else run
 
@@ -228,6 +247,7 @@ class InstructionFunctions(ChipFunctions):
     def prepare_check_indices(self, interpreter: Interpreter, op: pypto.CheckIndicesOp) -> Runner:
         def run(handle: TileHandle, extent: int) -> None:
             refuse_as_address(self.chip.core.memory.poison(handle.tile, handle, op), self.chip.origins)
-            check_indices(handle.tile.values.read(), extent, op.subject.data)
+            if self.chip.computes(op):
+                check_indices(handle.tile.values.read(), extent, op.subject.data)
 
         return run

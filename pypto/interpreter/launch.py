@@ -26,7 +26,12 @@ CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
 _MOST_BLOCKS = 2**16 - 1
 
 
-def _reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
+def check_block_count(blocks: int) -> None:
+    if not 0 <= blocks <= _MOST_BLOCKS:
+        raise ArgumentValueError(f"a launch has at most {_MOST_BLOCKS} blocks, and cannot have {blocks}")
+
+
+def reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:
     seen: list[Operation] = list(functions)
     for function in seen:
         for op in function.walk():
@@ -51,7 +56,7 @@ class Kernel:
     def __init__(self, functions: Sequence[func.FuncOp]):
         self.kinds: Sequence[pto.KernelKind | None]
         """The kind of each core of a block. A core of no kind has every memory and pipe."""
-        ops = list(_reachable_ops(functions))
+        ops = list(reachable_ops(functions))
         kinds = {pto.kernel_kind_of(op) for op in ops if isinstance(op, func.FuncOp | pto.Section)} - {None}
         tells_apart = any(isinstance(op, pto.GetSubBlockIdxOp | pto.Semaphore) for op in ops)
         splits = [op.split.value.data for op in ops if isinstance(op, pto.QueueOp)]
@@ -100,8 +105,7 @@ class LaunchFunctions(ControlFlowFunctions):
         return lambda blocks, *args: self.launch(kernel, blocks, args)
 
     def launch(self, kernel: Kernel, blocks: int, args: Sequence[Any]) -> None:
-        if not 0 <= blocks <= _MOST_BLOCKS:
-            raise ArgumentValueError(f"a launch has at most {_MOST_BLOCKS} blocks, and cannot have {blocks}")
+        check_block_count(blocks)
         if blocks == 0:
             return
         chip, target, size = self.chip, self.chip.target, len(kernel.kinds)
@@ -111,6 +115,7 @@ class LaunchFunctions(ControlFlowFunctions):
         traffic = Traffic(args[position].allocation for position in kernel.writable)
         frame, chip.launch = chip.interpreter.frame, Launch(cores, width, traffic)
         self._idle_storage = self._storage[::-1]
+        chip.progress.begin_launch(blocks, lambda: sum(not group.running for group in groups))
         try:
             if kernel.waits:
                 chip.scheduler.run(partial(self._run_core, kernel, core, args) for core in cores)

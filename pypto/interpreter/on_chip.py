@@ -72,8 +72,10 @@ class OnChipMemory:
     A write only flags its footprint as clean. The shadow is brought up to date when a read finds no such flag.
     """
 
-    def __init__(self, storage: Storage, origins: Origins):
+    def __init__(self, storage: Storage, origins: Origins, holds_values: bool = True):
         self.storage, self.origins = storage, origins
+        self.holds_values = holds_values
+        """Whether the values of the cube's tiles may be kept apart from their bytes; see `HeldGrid`."""
         self.cache: dict[Any, Any] = {}
         """What ops have worked out about these tiles."""
         self.run = 0

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import threading
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Container, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
+from xdsl.ir import Operation
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, location_of, target_of
@@ -33,6 +35,7 @@ from pypto.interpreter.synchronization import SyncFunctions
 from pypto.interpreter.timing import Profile, Tally
 from pypto.interpreter.transfers import TransferFunctions
 from pypto.interpreter.windows import ViewFunctions
+from pypto.progress import Progress
 
 _DEVICE_FUNCTIONS = (
     DeclarationFunctions,
@@ -47,6 +50,18 @@ _DEVICE_FUNCTIONS = (
 
 
 _thread_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread(is_needed: bool) -> AbstractContextManager[Any]:
+    """Tiles are too small to share out: threads in BLAS only wait for one another, at length on a busy machine."""
+    return _thread_pools().limit(limits=1, user_api="blas") if is_needed else nullcontext()
+
+
+def check_block_dim(block_dim: Any) -> None:
+    if isinstance(block_dim, bool) or not isinstance(block_dim, int | np.integer):
+        raise ArgumentTypeError(f"block_dim must be an integer, not {type(block_dim).__name__}")
+    if block_dim < 1:
+        raise ArgumentValueError(f"block_dim must be at least 1, not {block_dim}")
 
 
 def entries_of(module: ModuleOp) -> list[func.FuncOp]:
@@ -77,32 +92,32 @@ def entry_of(module: ModuleOp) -> func.FuncOp:
 class Simulator:
     """Runs one module any number of times. The module must not change meanwhile, as work on it is kept."""
 
-    def __init__(self, module: ModuleOp):
+    def __init__(self, module: ModuleOp, computed: Container[Operation] | None = None):
+        """With `computed`, it only checks: other ops give no values, and nothing is printed."""
         entries = entries_of(module)
         self._function = entries[0]
         self._kernel = None if HOST in self._function.attributes else Kernel(entries)
-        self._chip = chip = Chip(target_of(module), has_host=self._kernel is None)
+        self._chip = chip = Chip(target_of(module), self._kernel is None, computed)
+        chip.progress = Progress(f"{'simulating' if computed is None else 'checking'} {self._function.sym_name.data}")
         self._launches = LaunchFunctions(chip)
         chip.interpreter = PreparedInterpreter(
             module,
             ArithFunctions(),
             ViewFunctions(),
-            BufferFunctions(chip.origins),
+            BufferFunctions(chip.origins, chip.computes),
             self._launches,
             *(group(chip) for group in _DEVICE_FUNCTIONS),
         )
+        if computed is not None:
+            chip.interpreter.file = io.StringIO()
         self._lock = threading.Lock()
         self._multiplies = any(isinstance(op, pto.Product) for op in module.walk())
 
     def run(self, arguments: Sequence[Any], *, block_dim: int = 1) -> tuple[PythonValues, Profile]:
         """Run on contiguous arrays, which are used in place, and Python numbers. `block_dim` is for a bare kernel."""
-        if isinstance(block_dim, bool) or not isinstance(block_dim, int | np.integer):
-            raise ArgumentTypeError(f"block_dim must be an integer, not {type(block_dim).__name__}")
-        if block_dim < 1:
-            raise ArgumentValueError(f"block_dim must be at least 1, not {block_dim}")
+        check_block_dim(block_dim)
         chip = self._chip
-        # Tiles are too small to share out: threads in BLAS only wait for one another, at length on a busy machine.
-        with self._lock, _thread_pools().limit(limits=1, user_api="blas") if self._multiplies else nullcontext():
+        with self._lock, chip.progress, one_blas_thread(self._multiplies):
             self._launches.tally = Tally(chip.target)
             chip.peak_bytes.update((space.value, 0) for space in pto.Space if space is not pto.Space.GM)
             if self._kernel is None:

@@ -117,7 +117,7 @@ class Tile:
         self.static_shape = layout.rows.size, layout.cols.size
         self.pattern = geometry(layout, *shape)[1]
         """None if the valid region is empty."""
-        grid = Grid if layout.space == pto.Space.VEC or self.pattern is None else HeldGrid
+        grid = HeldGrid if memory.holds_values and layout.space != pto.Space.VEC and self.pattern else Grid
         self.values = grid(self, memory.storage.bytes(layout.space), layout.dtype)
         self.frame = memory.frames.setdefault((address, layout.dtype, layout.rows[1:], layout.cols[1:]), object())
         """Shared by the tiles that put every (row, column) at the same place."""

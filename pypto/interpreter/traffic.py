@@ -60,6 +60,9 @@ class Traffic:
             if len(log) % _LONG_LOG == 0 and len(log) > 4 * self._kept.get(allocation, 0):
                 self._shorten(allocation, log)
 
+    def may_write(self, allocation: Allocation) -> bool:
+        return allocation in self._logs
+
     def _shorten(self, allocation: Allocation, log: list[_Access]) -> None:
         """Check a log, and keep only the last of any accesses that are alike. It stands for those before it."""
         _check(allocation, log)

@@ -15,7 +15,7 @@ from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
 from pypto.interpreter.conversion import widen
-from pypto.interpreter.core import ChipFunctions, Demand
+from pypto.interpreter.core import ChipFunctions, Demand, NeedsValues
 from pypto.interpreter.extents import Offsets, Scattered, Strided, strided
 from pypto.interpreter.instructions import demand_of
 from pypto.interpreter.ordering import SCALAR
@@ -33,7 +33,7 @@ from pypto.interpreter.windows import COMBINERS, View, corner_for, disagreement,
 class TransferFunctions(ChipFunctions):
     @prepares(pto.TLoadOp)
     def prepare_load(self, interpreter: Interpreter, op: pto.TLoadOp) -> Runner:
-        chip, identity = self.chip, object()
+        chip, identity, computes = self.chip, object(), self.chip.computes(op)
 
         def run(window: View, handle: TileHandle) -> None:
             core, tile, (allocation, offset, shape, strides) = chip.core, handle.tile, window
@@ -46,8 +46,9 @@ class TransferFunctions(ChipFunctions):
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")
             core.issue(demand, (handle,))
             chip.launch.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
-            values = pattern.view(allocation.bytes, address, tile.dtype)
-            tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
+            if computes:
+                values = pattern.view(allocation.bytes, address, tile.dtype)
+                tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
             poison = allocation.poison(address, pattern, op)
             memory.mark(tile, None if poison is None else poison.reshape(tile.shape))
 
@@ -64,7 +65,7 @@ class TransferFunctions(ChipFunctions):
 
     @prepares(pto.Store)
     def prepare_store(self, interpreter: Interpreter, op: pto.Store) -> Runner:
-        chip, identity = self.chip, object()
+        chip, identity, computes = self.chip, object(), self.chip.computes(op)
         source, dtype = (numpy_dtype(pto.element_type(op.operands[end])) for end in (0, -1))
         convert, itemsize = drain(op, source, dtype), dtype.itemsize
         action = ADD if op.atomic.data is pto.AtomicType.ADD else WRITE
@@ -97,14 +98,14 @@ class TransferFunctions(ChipFunctions):
             if scale is not None:
                 scale, scale_poison = read_scale(scale, tile.shape[1])
                 poison = combine(poison, scale_poison)
-            values = convert(tile.values.read(), scale).reshape(pattern.shape)
+            if computes:
+                values = convert(tile.values.read(), scale).reshape(pattern.shape)
+                destination = pattern.view(allocation.bytes, address, dtype)
+                destination[...] = widen(destination) + widen(values) if action is ADD else values
             if poison is not None:
                 poison = np.broadcast_to(poison, tile.shape).reshape(pattern.shape)
-            destination = pattern.view(allocation.bytes, address, dtype)
             if action is ADD:
-                values = widen(destination) + widen(values)
                 poison = combine(poison, allocation.poison(address, pattern, op))
-            destination[...] = values
             allocation.mark(address, pattern, poison)
 
         return run
@@ -124,6 +125,15 @@ class TransferFunctions(ChipFunctions):
         core.issue(demand, (handle, index_handle))
         refuse_as_address(core.memory.poison(indices, index_handle, op), chip.origins)
         itemsize = tile.dtype.itemsize
+        if not chip.computes(op):
+            # Any element will do of a table that has no poison and that nothing writes meanwhile.
+            if (
+                action is not READ
+                or not window.allocation.is_clean()
+                or chip.launch.traffic.may_write(window.allocation)
+            ):
+                raise NeedsValues(op)
+            return np.zeros(0, np.int64), slice(0)
         elements, cells = locate(op, window, indices.values.read(), itemsize)
         if elements.size:
             extent = 0, Scattered(elements, itemsize)
@@ -191,7 +201,7 @@ class TransferFunctions(ChipFunctions):
         access, dtype = self._scalar_access(op, WRITE), numpy_dtype(pto.element_type(op.ptr))
 
         def run(pointer: Pointer, offset: int, value: Any) -> None:
-            pointer.allocation.store(pointer.offset + offset, dtype, value)
+            pointer.allocation.store(pointer.offset + offset, dtype, value, self.chip.computes(op))
             access(pointer.allocation, pointer.offset + offset)
 
         return run

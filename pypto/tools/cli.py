@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
             help="a .npy file, a shape such as 64x128 to fill at random, or a number; the rest are made up",
         )
         command.add_argument("--target", help=f"the chip: {', '.join(PRESETS)}")
-        command.add_argument("--engine", help="what runs the program: interpreter")
+        command.add_argument("--engine", help="what runs the program: interpreter or fast")
         command.add_argument("--seed", type=_natural, default=0, help="for random arguments (default: 0)")
         command.add_argument(
             "--auto-sync",

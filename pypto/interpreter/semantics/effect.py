@@ -47,6 +47,8 @@ class Effect(NamedTuple):
     """The last input is the output itself, parts of which are kept."""
     leaves_gaps: bool = False
     """`spread` can give poison even when the inputs have none."""
+    is_steered: bool = False
+    """`spread` depends on the values."""
 
 
 Semantics = Callable[..., Effect]

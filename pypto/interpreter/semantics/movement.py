@@ -97,7 +97,7 @@ def _indexed(inputs: Sequence[Tile], dst: Tile, move: Callable[..., Array], merg
         refuse_as_address(poison[1], dst.memory.origins)
         return move(poison[0], values[1], *poison[2:])
 
-    return Effect(inputs, [dst], move, spread, merges)
+    return Effect(inputs, [dst], move, spread, merges, is_steered=True)
 
 
 @semantics(pto.TGatherOp)
@@ -145,7 +145,7 @@ def _gather_matches(op: pto.TGatherOp, src: Tile, scalar: Scalar, dst: Tile, cou
 
     counts = count.part(0, 0, (rows, 1)) if count.static_shape[0] >= rows else count.as_column(rows)
     inputs: list[Tile | Scalar] = [src, scalar._replace(dtype=src.dtype)]
-    return Effect(inputs, [corner(dst, rows, width), counts], compute, spread, leaves_gaps=True)
+    return Effect(inputs, [corner(dst, rows, width), counts], compute, spread, leaves_gaps=True, is_steered=True)
 
 
 @semantics(pto.TGatherBOp)

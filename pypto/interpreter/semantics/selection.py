@@ -61,4 +61,4 @@ def _select(op: pto.Instruction, mask: Tile, lhs: Tile, rhs: Tile | Scalar, dst:
             undecided = poison[0].repeat(8 * mask.dtype.itemsize, axis=1)[:, :cols]
         return np.maximum(undecided, compute(values[0], *poison[1:]))
 
-    return Effect([_mask_for(mask, dst), lhs, _second_source(lhs, rhs)], [dst], compute, spread)
+    return Effect([_mask_for(mask, dst), lhs, _second_source(lhs, rhs)], [dst], compute, spread, is_steered=True)

@@ -109,8 +109,7 @@ def test_engines(monkeypatch):
     with pytest.raises(ValueError, match="unknown engine 'gpu'"):
         compile_module(DOUBLE, engine="gpu")
     monkeypatch.setenv("PYPTO_ENGINE", "fast")
-    with pytest.raises(pypto.PyptoError, match="fast engine is not available"):
-        compile_module(DOUBLE)
+    check_doubles(compile_module(DOUBLE))
     check_doubles(compile_module(DOUBLE, engine="interpreter"))
 
 

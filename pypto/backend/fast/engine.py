@@ -1,0 +1,121 @@
+"""Runs a lowered module: its host function as generated Python, and each launch as the best code there is for it."""
+
+from __future__ import annotations
+
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.interpreter import PythonValues
+from xdsl.ir import Operation
+
+from pypto.backend.fast.launching import MOST_THREADS, Code, Launcher
+from pypto.backend.fast.memory import Floorplan, GlobalMemory, aligned_zeros
+from pypto.backend.fast.python_worker import PythonKernel
+from pypto.backend.fast.runners import Runners
+from pypto.backend.fast.source import Action, Unsupported, callee_of, compile_function, locate
+from pypto.backend.fast.verdicts import Verdicts
+from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import HOST, argument_names
+from pypto.errors import PyptoError
+from pypto.interpreter.buffer import Buffer, Pointer
+from pypto.interpreter.host import workspace_maker
+from pypto.interpreter.launch import Kernel
+from pypto.interpreter.scalars import fitter
+from pypto.interpreter.simulator import Simulator, entries_of, one_blas_thread
+from pypto.progress import Progress
+
+
+def usable_processors() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class FastEngine:
+    """Runs one module any number of times. The module must not change meanwhile."""
+
+    def __init__(self, module: ModuleOp, checks: bool = True, threads: int | None = None):
+        self._module, self._entries = module, entries_of(module)
+        self._threads = min(threads or usable_processors(), MOST_THREADS)
+        self._verdicts = Verdicts(module, checks)
+        self._lock = threading.Lock()
+        entry = self._entries[0]
+        self._progress = Progress(f"running {entry.sym_name.data}")
+        self._runners = Runners(module, is_bare=HOST not in entry.attributes)
+        self._plan = Floorplan(self._runners.target)
+        self._binders = [_binder(*pair) for pair in zip(entry.function_type.inputs, argument_names(entry), strict=True)]
+        self._launchers: dict[func.FuncOp, Launcher] = {}
+        self._calls_blas = False
+        try:
+            self._main: Callable[..., PythonValues] | None = self._generate()
+        except Unsupported:
+            self._main = None
+
+    def run(self, arguments: Sequence[Any], *, block_dim: int = 1) -> PythonValues:
+        """As `Simulator.run`."""
+        with self._lock:
+            if self._main is None:
+                return self._simulator.run(arguments, block_dim=block_dim)
+            self._verdicts.require_sound(arguments, block_dim)
+            values = [bind(argument) for bind, argument in zip(self._binders, arguments, strict=True)]
+            try:
+                with self._progress, np.errstate(all="ignore"), one_blas_thread(self._calls_blas):
+                    results = self._main(int(block_dim), *values)
+            except PyptoError as error:
+                locate(error)
+                raise
+        return tuple([result.array if type(result) is Buffer else result for result in results])
+
+    @cached_property
+    def _simulator(self) -> Simulator:
+        return Simulator(self._module)
+
+    def _generate(self) -> Callable[..., PythonValues]:
+        """The program, as a function of `block_dim` and the arguments."""
+        if not self._runners.is_bare:
+            return compile_function(self._entries[0], self._prepare_on_host, None, waits=False)
+        launcher = self._launcher(self._entries)
+
+        def launch(blocks: int, *values: Any) -> PythonValues:
+            launcher.launch(blocks, values, self._progress)
+            return ()
+
+        return launch
+
+    def _prepare_on_host(self, op: Operation) -> Action | None:
+        if isinstance(op, pypto.AllocOp):
+            return Action(workspace_maker(op, _workspace))
+        if not isinstance(op, pypto.LaunchOp):
+            return self._runners.prepare(op)
+        function = callee_of(op)
+        if function not in self._launchers:
+            self._launchers[function] = self._launcher([function])
+        launcher = self._launchers[function]
+        return Action(lambda blocks, *values: launcher.launch(blocks, values, self._progress))
+
+    def _launcher(self, functions: Sequence[func.FuncOp]) -> Launcher:
+        kernel = Kernel(functions)
+        code: Code = PythonKernel(kernel, self._runners.prepare)
+        self._calls_blas |= kernel.uses_cube
+        return Launcher(kernel, lambda arguments: code, self._plan, self._threads)
+
+
+def _workspace(shape: tuple[int, ...], dtype: np.dtype[Any], name: str, origin: str) -> Buffer:
+    array = np.ndarray(shape, dtype, aligned_zeros(math.prod(shape) * dtype.itemsize))
+    return Buffer(GlobalMemory(array, name), array)
+
+
+def _binder(type: Any, name: str) -> Callable[[Any], Any]:
+    """What makes the value of a parameter from an argument that suits it."""
+    label = f"argument '{name}'"
+    if isinstance(type, MemRefType):
+        return lambda array: Buffer(GlobalMemory(array, label), array)
+    if isinstance(type, pto.PtrType):
+        return lambda array: Pointer(GlobalMemory(array, label), 0)
+    fit = fitter(type)
+    return lambda number: fit(number.item() if isinstance(number, np.generic) else number)
