@@ -96,8 +96,10 @@ class Core:
         """Check an instruction against all that touched its bytes before, note it, and count its cycles."""
         op, pipe, reads, writes, work, latency, phase = demand
         if phase:
-            take_turn = self._unit_flags.multiply if writes else self._unit_flags.store
-            take_turn(op, phase, (writes or reads)[0].extent)
+            if writes:
+                self._unit_flags.multiply(op, phase, writes[0].extent, self.ordering.clocks[pipe])
+            elif awaited := self._unit_flags.store(op, phase, reads[0].extent):
+                self.ordering.acquire(pipe, awaited)
         clock = self.ordering.clocks[pipe]
         self.memory.epoch = now = tick()
         access = now, pipe, op, operands

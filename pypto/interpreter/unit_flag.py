@@ -10,7 +10,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError
 from pypto.interpreter.extents import Extent
-from pypto.interpreter.ordering import describe
+from pypto.interpreter.ordering import Clock, describe
 
 _BOX_BYTES = 1024
 
@@ -27,28 +27,32 @@ def _boxes(extent: Extent) -> int:
 class UnitFlags:
     """Reports the waits that never end. Sets of boxes are the bits of an integer."""
 
-    __slots__ = ("_full", "_last_product", "_unfinished")
+    __slots__ = ("_before_final", "_full", "_last_product", "_unfinished")
 
     def __init__(self) -> None:
         self._full = self._unfinished = 0
         self._last_product: Operation | None = None
+        self._before_final: dict[int, Clock] = {}
 
-    def multiply(self, op: Operation, phase: pto.Phase, accumulator: Extent) -> None:
+    def multiply(self, op: Operation, phase: pto.Phase, accumulator: Extent, clock: Clock) -> None:
         boxes = _boxes(accumulator)
         if boxes & self._full:
             raise self._never_ends(op, "free", "no store with stPhase final has drained it since")
         self._last_product = op
         if phase is pto.Phase.FINAL:
             self._full, self._unfinished = self._full | boxes, self._unfinished & ~boxes
+            self._before_final[boxes] = clock.copy()
         else:
             self._unfinished |= boxes
 
-    def store(self, op: Operation, phase: pto.Phase, accumulator: Extent) -> None:
+    def store(self, op: Operation, phase: pto.Phase, accumulator: Extent) -> Clock | None:
+        """Gives what the product that ended the sum had waited for. The store cannot start before that."""
         boxes = _boxes(accumulator)
         if boxes & self._unfinished:
             raise self._never_ends(op, "complete", "no product with accPhase final has ended its sum")
         if phase is pto.Phase.FINAL:
             self._full &= ~boxes
+        return self._before_final.pop(boxes, None)
 
     def _never_ends(self, op: Operation, awaited: str, cause: str) -> HazardError:
         assert self._last_product is not None

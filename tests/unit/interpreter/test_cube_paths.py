@@ -42,6 +42,24 @@ def test_a_store_must_free_the_accumulator(fault):
     two_sums(store="partial" if fault else "final")
 
 
+@faulty(HazardError, "race on bytes .* of argument", "PIPE_MTE2")
+def test_a_store_follows_what_its_product_waited_for(fault):
+    """So it may overwrite a factor in GM, but not what was loaded later."""
+    k, a = Kernel(synced=False), numbers((32, 32), np.float32)
+    window = k.window(k.argument(a), a.shape)
+    panel = k.op("tload", [window], k.tile(a.shape, a.dtype, "mat"))
+    k.flag("MTE2", "MTE1")
+    factors = [k.op("tmov", [panel], k.tile(a.shape, a.dtype, side)) for side in ("left", "right")]
+    k.flag("MTE1", "M")
+    sums = k.op("tmatmul", factors, k.tile(a.shape, a.dtype, "acc"), "accPhase = #pto<acc_phase final>")
+    if fault:
+        k.op("tload", [window], k.tile(a.shape, a.dtype, "mat"))
+    k.op("tstore", [sums], window, "stPhase = #pto<st_phase final>")
+    square = a @ a
+    k.run()
+    assert_array_equal(a, square)
+
+
 def load_boxes(k, matrix, first, count, valid):
     (rows, cols), wide = matrix.shape, 32 // matrix.itemsize
     pointer = k.argument(matrix.reshape(rows // 16, 16, cols // wide, wide).transpose(2, 0, 1, 3).copy())
