@@ -6,6 +6,7 @@ from importlib.metadata import version as _version
 from typing import Any as _Any
 
 from pypto import experimental, frontend, operation, platform, pypto_impl, runtime
+from pypto.dialects.pypto import MatmulSchedule
 from pypto.driver import CompiledKernel, load
 from pypto.errors import (
     ArgumentTypeError,

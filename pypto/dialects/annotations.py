@@ -71,7 +71,7 @@ def set_target(module: ModuleOp, target: Target) -> None:
     fields: dict[str, Attribute] = {"preset": StringAttr(preset.name)}
     for name, value in dataclasses.asdict(target).items():
         if value != getattr(preset, name):
-            fields[name] = _encode(value)
+            fields[name] = encode(value)
     module.attributes[_ARCH] = StringAttr(target.arch)
     module.attributes[_TARGET] = DictionaryAttr(fields)
 
@@ -82,7 +82,7 @@ def target_of(op: Operation) -> Target:
     attributes = module.attributes if isinstance(module, ModuleOp) else {}
     try:
         if isinstance(recorded := attributes.get(_TARGET), DictionaryAttr):
-            fields = {name: _decode(value) for name, value in recorded.data.items()}
+            fields = {name: decode(value) for name, value in recorded.data.items()}
             return Target.get(fields.pop("preset", None)).replace(**fields)
         default = Target.get()
         if isinstance(arch := attributes.get(_ARCH) or attributes.get("pto.device-spec"), StringAttr):
@@ -96,12 +96,12 @@ def target_of(op: Operation) -> Target:
 def set_options(module: ModuleOp, options: Mapping[str, Any]) -> None:
     """Record options for the pipeline's passes, over any that the module already has."""
     if merged := {**options_of(module), **options}:
-        module.attributes[_OPTIONS] = DictionaryAttr({name: _encode(merged[name]) for name in sorted(merged)})
+        module.attributes[_OPTIONS] = DictionaryAttr({name: encode(merged[name]) for name in sorted(merged)})
 
 
 def options_of(module: ModuleOp) -> dict[str, Any]:
     recorded = module.attributes.get(_OPTIONS)
-    return {name: _decode(v) for name, v in recorded.data.items()} if isinstance(recorded, DictionaryAttr) else {}
+    return {name: decode(v) for name, v in recorded.data.items()} if isinstance(recorded, DictionaryAttr) else {}
 
 
 def add_remark(op: Operation, text: str) -> None:
@@ -121,11 +121,11 @@ def remarks_of(module: ModuleOp) -> tuple[str, ...]:
     return tuple(remark.data for remark in remarks if isinstance(remark, StringAttr))
 
 
-def _encode(value: Any) -> Attribute:
+def encode(value: Any) -> Attribute:
     if value is None:
         return UnitAttr()
     if isinstance(value, tuple):
-        return ArrayAttr(map(_encode, value))
+        return ArrayAttr(map(encode, value))
     if isinstance(value, bool):
         return IntegerAttr.from_bool(value)
     if isinstance(value, str):
@@ -133,9 +133,9 @@ def _encode(value: Any) -> Attribute:
     return IntegerAttr(value, i64) if isinstance(value, int) else FloatAttr(value, f64)
 
 
-def _decode(attribute: Attribute) -> Any:
+def decode(attribute: Attribute) -> Any:
     if isinstance(attribute, ArrayAttr):
-        return tuple(map(_decode, attribute))
+        return tuple(map(decode, attribute))
     if isinstance(attribute, IntegerAttr | FloatAttr):
         return bool(attribute.value.data) if attribute.type == i1 else attribute.value.data
     return attribute.data if isinstance(attribute, StringAttr) else None

@@ -34,7 +34,7 @@ class Settings:
         if self.cube_tile is None:
             return None
         m, k, n = self.cube_tile
-        return DenseArrayBase.from_list(i64, [*m, k[0], min(k[1:]), *n])
+        return DenseArrayBase.from_list(i64, [*m, *k[:2], *n, *[k[2]] * (k[2] != k[1])])
 
 
 SETTINGS: ContextVar[Settings] = ContextVar("settings", default=Settings())  # noqa: B039

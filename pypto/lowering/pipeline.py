@@ -25,6 +25,7 @@ from pypto.lowering.multi_buffer import MultiBufferPass
 from pypto.lowering.normalize import NormalizePass
 from pypto.lowering.offload import OffloadPass
 from pypto.lowering.outline import OutlinePass
+from pypto.lowering.schedule_matmul import ScheduleMatmulPass
 from pypto.lowering.simplify import SimplifyPass
 from pypto.lowering.split_cores import SplitCoresPass
 from pypto.lowering.split_reductions import SplitReductionsPass
@@ -38,6 +39,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
     SplitReductionsPass,
     FusePass,
     OffloadPass,
+    ScheduleMatmulPass,
     TilePass,
     KeepOnChipPass,
     DistributePass,

@@ -27,6 +27,7 @@ from pypto.lowering.cleanup import erase_dead_code, tidy
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import product, total
+from pypto.lowering.matmul import multiply_part
 from pypto.lowering.window import Window, box_window, layout_source, read_window, write_window
 
 _REMEMBERED_WRITES = 32
@@ -145,17 +146,8 @@ class MultiplyOnlyTheSlice(RewritePattern):
         if not isinstance(matmul, pypto.MatmulOp) or not op.source.has_one_use() or matmul.parent is not op.parent:
             return
         builder = IRBuilder(rewriter, self.indices, matmul)
-        *batch_at, row, column = self.indices.exprs(op.offsets)
-        *batch, rows, columns = self.indices.extents(op.result)
-        sliced = []
-        for left, right in zip(matmul.operands[::2], matmul.operands[1::2], strict=True):
-            depth = self.indices.extents(left)[-1]
-            sliced.append(builder.slice(left, [*batch_at, row, 0], [*batch, rows, depth]))
-            sliced.append(builder.slice(right, [*batch_at, 0, column], [*batch, depth, columns]))
-        lhs, rhs, *scales = sliced
-        narrow = builder.emit(pypto.MatmulOp(lhs, rhs, pypto.element_type(op.result), scales))
-        narrow.attributes.update(matmul.attributes)
-        rewriter.replace(op, [], [narrow.result])
+        part = multiply_part(builder, matmul, self.indices.exprs(op.offsets), self.indices.extents(op.result))
+        rewriter.replace(op, [], [part])
         rewriter.erase(matmul)
 
 

@@ -4,7 +4,18 @@
 from xdsl.ir import Dialect, Operation
 
 from pypto.dialects.elements import scalar_type
-from pypto.dialects.pypto import arithmetic, checks, elementwise, functions, host, indexed, memory, reduction, shape
+from pypto.dialects.pypto import (
+    arithmetic,
+    checks,
+    elementwise,
+    functions,
+    host,
+    indexed,
+    matmul,
+    memory,
+    reduction,
+    shape,
+)
 from pypto.dialects.pypto.arithmetic import (
     AbsOp,
     AddOp,
@@ -107,22 +118,31 @@ from pypto.dialects.pypto.indexed import (
     Update,
     UpdateAttr,
 )
+from pypto.dialects.pypto.matmul import (
+    BIASES,
+    MATMUL_RESULTS,
+    SCALED_RESULTS,
+    SCHEDULE,
+    SPLIT_K,
+    Epilogue,
+    MatmulOp,
+    store_scale,
+)
 from pypto.dialects.pypto.memory import AliasOp, AllocOp, AssembleOp, DimOp, LoadOp, StoreOp, ViewOp, WriteOp
 from pypto.dialects.pypto.reduction import (
-    MATMUL_RESULTS,
     ArgReduceOp,
     AxisOp,
     Combiner,
     CombinerAttr,
-    MatmulOp,
     ReduceOp,
     ScanOp,
     SoftmaxOp,
     TopKOp,
 )
+from pypto.dialects.pypto.schedule import MatmulSchedule
 from pypto.dialects.pypto.shape import BroadcastOp, ConcatOp, FullOp, IotaOp, ReshapeOp, SizedOp, SliceOp, TransposeOp
 
-_FAMILIES = (memory, shape, elementwise, arithmetic, functions, reduction, indexed, checks, host)
+_FAMILIES = (memory, shape, elementwise, arithmetic, functions, reduction, matmul, indexed, checks, host)
 _DEFINED = [value for family in _FAMILIES for value in vars(family).values() if isinstance(value, type)]
 
 PYPTO = Dialect(

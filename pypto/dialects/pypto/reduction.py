@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC
-from collections.abc import Sequence
 from enum import auto
 
 from xdsl.dialects.builtin import (
@@ -12,11 +11,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     TensorType,
     UnitAttr,
-    bf16,
-    f16,
-    f32,
     i1,
-    i8,
     i32,
     i64,
 )
@@ -36,7 +31,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pypto.dialects.elements import FP8, MX_BLOCK, f8e8m0, is_float
+from pypto.dialects.elements import is_float
 from pypto.dialects.pypto.base import (
     INDEX,
     SameAs,
@@ -54,15 +49,6 @@ from pypto.dialects.pypto.base import (
 )
 
 _AXIS = "$source `axis` $axis attr-dict `:` type($source) `->` type($result)"
-
-MATMUL_RESULTS: dict[Attribute, tuple[Attribute, ...]] = {
-    f16: (f32, f16, bf16),
-    bf16: (f32, f16, bf16),
-    f32: (f32, f16, bf16),
-    i8: (i32,),
-    **dict.fromkeys(FP8, (f32, f16, bf16)),
-}
-"""For each operand type, the result types. The first is the accumulator's."""
 
 
 class Combiner(StrEnum):
@@ -215,47 +201,3 @@ class TopKOp(IRDLOperation):
         shape = shape_of(self.values)
         require(self.indices.type == TensorType(i32, shape), "the indices must be i32 and shaped like the values")
         require(len(self.dynamic_k) == (shape[-1] == DYNAMIC_INDEX), "k is an operand just when it is `?` in the type")
-
-
-@irdl_op_definition
-class MatmulOp(TensorOp):
-    """`[..., M, K]` by `[..., K, N]`, accumulated in f32 or i32 and rounded once. Batch axes agree.
-
-    FP8 factors may have `scales`, `[..., M, B]` and `[..., B, N]`, where B counts the blocks of `MX_BLOCK` in K.
-    """
-
-    name = "pypto.matmul"
-
-    lhs = operand_def(TensorType)
-    rhs = operand_def(TensorType)
-    scales = var_operand_def(TensorType)
-
-    traits = traits_def(Pure())
-    assembly_format = (
-        "$lhs `,` $rhs (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict"
-        " `:` type($lhs) `,` type($rhs) `->` type($result)"
-    )
-
-    def __init__(self, lhs: SSAValue, rhs: SSAValue, element: Attribute, scales: Sequence[SSAValue] = ()):
-        result_type = TensorType(element, [*shape_of(lhs)[:-1], shape_of(rhs)[-1]])
-        super().__init__(operands=[lhs, rhs, scales], result_types=[result_type])
-
-    def dynamic_extent(self, axis: int) -> SameAs:
-        return SameAs(self.rhs if axis == rank_of(self.rhs) - 1 else self.lhs, axis)
-
-    def verify_(self) -> None:
-        require(rank_of(self.lhs) >= 2, "{} must have at least two axes", self.lhs.type)
-        *batch, m, k = shape_of(self.lhs)
-        verify_shape(self.rhs, [*batch, k, DYNAMIC_INDEX])
-        verify_shape(self.result, [*batch, m, shape_of(self.rhs)[-1]])
-        is_fp8 = element_type(self.lhs) in FP8 and element_type(self.rhs) in FP8
-        if not is_fp8:
-            verify_same_element(self.lhs, self.rhs)
-        if self.scales:
-            require(is_fp8, "only FP8 factors have scales")
-            require([*map(element_type, self.scales)] == [f8e8m0] * 2, "each factor needs one scale of {}", f8e8m0)
-            blocks = k if k == DYNAMIC_INDEX else -(-k // MX_BLOCK)
-            verify_shape(self.scales[0], [*batch, m, blocks])
-            verify_shape(self.scales[1], [*batch, blocks, shape_of(self.rhs)[-1]])
-        operand, result = element_type(self.lhs), element_type(self.result)
-        require(result in MATMUL_RESULTS.get(operand, ()), "there is no matmul from {} to {}", operand, result)

@@ -6,10 +6,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
+from xdsl.dialects.builtin import UnitAttr
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import FP8, MX_BLOCK
+from pypto.dialects.pypto import MatmulSchedule
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import DT_FP32, DT_INT8, DT_INT32, DTYPES, FLOATS, INTEGERS, DataType, element_for
@@ -44,7 +45,9 @@ _TEN_BIT_MANTISSA = -(1 << 13)
 """Masks the bits of an FP32."""
 
 
-def _product(a: Storage, b: Storage, dtype: DataType, block_scales: Sequence[Storage]) -> Tensor:
+def _product(
+    a: Storage, b: Storage, dtype: DataType, block_scales: Sequence[Storage], schedule: MatmulSchedule | None
+) -> Tensor:
     def complaint() -> str:
         return (
             f"matmul cannot multiply {show(a.shape)} by {show(b.shape)}: K is {a.shape[-1]} and {b.shape[-2]}\n"
@@ -63,6 +66,11 @@ def _product(a: Storage, b: Storage, dtype: DataType, block_scales: Sequence[Sto
     op = builder().emit(pypto.MatmulOp(lhs, rhs, element_for(dtype), scales))
     if (request := SETTINGS.get().cube_request) is not None:
         op.attributes[pypto.CUBE_TILE] = request
+    if SETTINGS.get().split_k:
+        op.attributes[pypto.SPLIT_K] = UnitAttr()
+    if not isinstance(schedule, MatmulSchedule | None):
+        raise CompileError(f"the schedule of matmul must be a pypto.MatmulSchedule, not {schedule!r}")
+    op.schedule = schedule or MatmulSchedule()
     return result(op.result, [*batch, a.shape[-2], b.shape[-1]])
 
 
@@ -88,7 +96,7 @@ def _scales(extensions: Mapping[str, Any]) -> list[Any]:
     if scale := number(extensions.get("scale", 0.0)):
         if not isinstance(scale, int | float):
             raise CompileError(f"the scale of matmul must be known at compile time, but is {scale}")
-        scales.append(float((np.float32(scale).view(np.int32) & np.int32(_TEN_BIT_MANTISSA)).view(np.float32)))
+        scales.append(pypto.store_scale(scale))
     if "scale_tensor" in extensions:
         require_dtype("scale_tensor", operand(extensions["scale_tensor"], "scale_tensor"), INTEGERS, "integers")
         scales.append(reinterpret(to(extensions["scale_tensor"], DT_INT32), DT_FP32))
@@ -105,11 +113,12 @@ def matmul(
     *,
     c_matrix_nz: bool = False,
     extend_params: Mapping[str, Any] | None = None,
+    schedule: MatmulSchedule | None = None,
 ) -> Tensor:
     """`[..., M, K]` by `[..., K, N]`, accumulated in 32 bits. `extend_params` adds a bias, a ReLU and a scale."""
     if mode := choice(TransMode, _extensions(extend_params).get("trans_mode", 0)):
         input, mat2 = _as_tf32(input, mode), _as_tf32(mat2, mode)
-    return multiply(*factors(input, mat2, a_trans, b_trans, c_matrix_nz), out_dtype, extend_params)
+    return multiply(*factors(input, mat2, a_trans, b_trans, c_matrix_nz), out_dtype, extend_params, schedule=schedule)
 
 
 def factors(input: Tensor, mat2: Tensor, a_trans: bool, b_trans: bool, c_matrix_nz: bool) -> tuple[Storage, Storage]:
@@ -128,7 +137,12 @@ def factors(input: Tensor, mat2: Tensor, a_trans: bool, b_trans: bool, c_matrix_
 
 
 def multiply(
-    a: Storage, b: Storage, out_dtype: DataType, extend_params: object, block_scales: Sequence[Storage] = ()
+    a: Storage,
+    b: Storage,
+    out_dtype: DataType,
+    extend_params: object,
+    block_scales: Sequence[Storage] = (),
+    schedule: MatmulSchedule | None = None,
 ) -> Tensor:
     """The product, and then whatever `extend_params` asks for."""
     extensions = _extensions(extend_params)
@@ -141,8 +155,8 @@ def multiply(
         )
     bias, rectify = extensions.get("bias_tensor"), choice(ReLuType, extensions.get("relu_type", 0))
     if bias is None and not rectify and not scales:
-        return _product(a, b, out_dtype, block_scales)
-    value = _product(a, b, results[0], block_scales)
+        return _product(a, b, out_dtype, block_scales, schedule)
+    value = _product(a, b, results[0], block_scales, schedule)
     if bias is not None:
         value = value + to(bias, value.dtype)
     if rectify:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
+from xdsl.ir import Attribute
 
 from pypto.dialects import pypto
-from pypto.dialects.elements import MX_BLOCK, is_float
+from pypto.dialects.elements import MX_BLOCK, is_float, numpy_dtype
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.conversion import Array, widen
+from pypto.interpreter.conversion import Array, convert, widen
 from pypto.interpreter.tensor.elementwise import exact, rounded
 from pypto.interpreter.tensor.values import Tensor, poison_of, promise, same_shape
 
@@ -34,6 +35,23 @@ def _identity(combiner: pypto.Combiner, values: Array) -> float:
 def _line_poison(source: Tensor, axis: int, shape: tuple[int, ...]) -> Array | None:
     """The poison of a result of `shape` in which each cell depends on a whole line of `source`."""
     return None if source.poison is None else np.broadcast_to(source.poison.max(axis, keepdims=True, initial=0), shape)
+
+
+def _finished(sums: Array, epilogue: pypto.Epilogue, rows: Sequence[Tensor], result: Attribute) -> Array:
+    """A product's result. `rows` has the tensors of its epilogue."""
+    for row in rows:
+        same_shape(row.shape, (*sums.shape[:-2], 1, sums.shape[-1]))
+    if epilogue.bias is not None:
+        sums = sums + exact(rows[0].values, pypto.element_type(epilogue.bias))
+    if sums.dtype.kind == "i":
+        sums = sums.astype(np.int32)
+    if epilogue.channel_scales is not None:
+        sums = sums.astype(np.float32) * rows[-1].values.astype(np.uint32).view(np.float32)
+    if epilogue.scale is not None:
+        sums = sums.astype(np.float32) * np.float32(epilogue.scale)
+    if epilogue.relu:
+        sums = np.maximum(sums, 0)
+    return convert(sums, numpy_dtype(result), "RINT", saturate=True) if epilogue.is_scaled else rounded(sums, result)
 
 
 def _on_lines(op: pypto.AxisOp, function: Callable[[Array, int], Array]) -> Runner:
@@ -107,13 +125,16 @@ class ReductionFunctions(InterpreterFunctions):
     def prepare_matmul(self, interpreter: Interpreter, op: pypto.MatmulOp) -> Runner:
         element, result = pypto.element_type(op.lhs), pypto.element_type(op.result)
 
-        def run(lhs: Tensor, rhs: Tensor, *scales: Tensor) -> Tensor:
-            if scales:
-                lhs, rhs = _scaled(lhs, scales[0], -1), _scaled(rhs, scales[1], -2)
+        has_scales, epilogue = bool(op.scales), op.epilogue
+
+        def run(lhs: Tensor, rhs: Tensor, *rest: Tensor) -> Tensor:
+            if has_scales:
+                lhs, rhs = _scaled(lhs, rest[0], -1), _scaled(rhs, rest[1], -2)
+            rows = rest[2 * has_scales :]
             same_shape(rhs.shape[:-1], (*lhs.shape[:-2], lhs.shape[-1]))
             product = np.matmul(*(exact(x.values, element).astype(np.float64, copy=False) for x in (lhs, rhs)))
-            values = rounded(product if is_float(element) else product.astype(np.int64), result)
-            lines = (_line_poison(lhs, -1, values.shape), _line_poison(rhs, -2, values.shape))
+            values = _finished(product if is_float(element) else product.astype(np.int64), epilogue, rows, result)
+            lines = (_line_poison(lhs, -1, values.shape), *(_line_poison(x, -2, values.shape) for x in (rhs, *rows)))
             present = [poison for poison in lines if poison is not None]
             return Tensor(values, np.maximum.reduce(present) if present else None)
 

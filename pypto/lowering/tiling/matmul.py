@@ -2,220 +2,235 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import NamedTuple
 
-from xdsl.dialects.builtin import DenseArrayBase
+import numpy as np
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Attribute, Block, SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import add_remark, location_of
-from pypto.dialects.elements import MX_BLOCK, f8e8m0, size_of
-from pypto.errors import CapacityError, CompileError
+from pypto.dialects.annotations import location_of
+from pypto.dialects.elements import MX_BLOCK, f8e8m0, ui64
+from pypto.errors import CompileError
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, Expr, at_least, ceil_divide, divide, equal, maximum
-from pypto.lowering.tiling.tiles import BLOCK_BYTES, MAX_ROWS, Cut, Extent, TileBuilder, round_up
+from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum
+from pypto.lowering.matmul import choose_schedule, tile_position
+from pypto.lowering.matmul.plan import Plan
+from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, TileBuilder, round_up, tile_count
 from pypto.lowering.window import Window, read_window, write_window
 from pypto.target import Target
 
-_ACCUMULATOR_BYTES = 4
-_STEPS_PER_PANEL = 4
-_SCALE_BOX = 16
-_SMALLEST_SHARE = 64
-"""An output tile is not cut below this side to occupy more cores: its loads would outweigh its products."""
-
-
-@dataclass(frozen=True)
-class BlockShape:
-    """An `m` by `n` output tile sums over K in L1 panels of depth `panel`, each in L0 steps of depth `step`."""
-
-    m: int
-    n: int
-    step: int
-    panel: int
-    scaled: int
-    """1 if the factors have block scales, and otherwise 0."""
-
-    def __str__(self) -> str:
-        return f"m={self.m}, n={self.n}, k={self.step} at L0 and {self.panel} at L1"
-
-    def overflowing(self, element_bytes: int, target: Target, slots: int) -> list[str]:
-        """The sizes that could shrink to relieve the first memory that is too small."""
-        scale = element_bytes * slots
-        scaled_lines = (self.m + self.n) * slots * self.scaled
-        panel_scales = scaled_lines * round_up(self.panel // MX_BLOCK, _SCALE_BOX)
-        demands = (
-            (self.m * self.n * _ACCUMULATOR_BYTES, target.acc_bytes, ["m", "n"]),
-            (self.m * self.step * scale, target.left_bytes, ["step", "m"]),
-            (self.n * self.step * scale, target.right_bytes, ["step", "n"]),
-            (scaled_lines * self.step // MX_BLOCK, target.scaling_bytes, ["step", "m", "n"]),
-            ((self.m + self.n) * self.panel * scale + panel_scales, target.mat_bytes, ["panel", "m", "n"]),
-        )
-        return next((names for needed, capacity, names in demands if needed > capacity), [])
+_PRODUCTS: dict[bool, tuple[type[pto.Product], ...]] = {
+    False: (pto.TMatmulOp, pto.TMatmulBiasOp, pto.TMatmulAccOp),
+    True: (pto.TMatmulMxOp, pto.TMatmulMxBiasOp, pto.TMatmulMxAccOp),
+}
+"""Without and with block scales: the product that starts a sum, that starts it from a bias, and that continues it."""
 
 
 def tile_matmul_stage(
     stage: pypto.StageOp, op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int
 ) -> Block:
     store = stage.body.block.last_op
-    windows = [window for operand in op.operands if (window := read_window(operand, indices))]
+    windows = {operand: window for operand in op.operands if (window := read_window(operand, indices))}
     if (
         not isinstance(store, pypto.AssembleOp)
         or write_window(store, indices)[1] is not op.result
-        or len(windows) != len(op.operands)
+        or len(windows) != len(set(op.operands))
     ):
         raise CompileError("a matmul's stage must multiply two views and store the product", location_of(op))
     if (element := pypto.element_type(op.lhs)) not in pto.TMatmulOp.dtypes(target.arch):
         raise CompileError(f"{target.arch} cannot multiply {element}; compile for the a5 target", location_of(op))
-    lhs, rhs, *scales = windows
+    schedule = choose_schedule(op, indices, target, cores)
+    assert schedule.block and schedule.step and schedule.resident and schedule.swizzle
+    plan = Plan(*schedule.block, schedule.step, *schedule.resident, bool(schedule.unit_flag))
     builder = TileBuilder(indices, op, target.arch)
-    shape = _choose_shape(op, lhs.extents, rhs.extents[-1], target, cores)
-    _MatmulLoops(builder, op, store, lhs, rhs, scales, shape).emit()
+    _MatmulLoops(builder, op, store, windows, plan).emit(schedule.swizzle)
     return builder.block
 
 
-def _choose_shape(op: pypto.MatmulOp, lhs: tuple[Expr, ...], columns: Expr, target: Target, cores: int) -> BlockShape:
-    element_bytes = size_of(pypto.element_type(op.lhs))
-    unit = 2 * MX_BLOCK if op.scales else max(16, BLOCK_BYTES // element_bytes)
-    *batch, m, k, n = (max(1, min(extent.upper_bound(), 1 << 30)) for extent in (*lhs, columns))
+class _Panel(NamedTuple):
+    """Part of a factor in L1, and the row and column of the factor at which it starts."""
 
-    def within(size: float, extent: float) -> int:
-        return round_up(int(max(1, min(size, extent, MAX_ROWS // unit * unit))), unit)
-
-    def shrunk(shape: BlockShape, slots: int) -> BlockShape | None:
-        while names := shape.overflowing(element_bytes, target, slots):
-            sizes = {name: size for name in names if (size := getattr(shape, name)) > unit}
-            if not sizes:
-                return None
-            name = names[0] if names[0] in sizes and names[0] != "m" else max(sizes, key=sizes.__getitem__)
-            shape = replace(shape, **{name: round_up(sizes[name] // 2, unit)})
-            step = min(shape.step, shape.panel)
-            shape = replace(shape, step=step, panel=shape.panel // step * step)
-        return shape
-
-    def with_depth(rows: int, cols: int, step: int, panel: int) -> BlockShape:
-        step = within(step, k)
-        return BlockShape(
-            rows, cols, step, min(round_up(within(panel, k), step), MAX_ROWS // step * step), len(op.scales) // 2
-        )
-
-    if isinstance(request := op.attributes.get(pypto.CUBE_TILE), DenseArrayBase) and len(request) == 6:
-        m0, _, k0, k1, n0, _ = map(int, request.get_values())
-        wanted = with_depth(within(m0, m), within(n0, n), k0, k1)
-        shape = wanted if not wanted.overflowing(element_bytes, target, 1) else shrunk(wanted, 2) or shrunk(wanted, 1)
-        if shape and shape != wanted:
-            add_remark(op, f"the requested cube tile ({wanted}) does not fit on chip; using {shape}")
-    else:
-        # GM traffic falls as the output tile grows, so it fills L0C unless that would leave cores idle.
-        rows, cols = within(128, m), within(256, n)
-        rows = within(max(rows, target.acc_bytes // _ACCUMULATOR_BYTES // cols // unit * unit), min(m, 256))
-        while math.prod(batch) * -(-m // rows) * -(-n // cols) * 2 <= cores and max(rows, cols) > _SMALLEST_SHARE:
-            rows, cols = (within(rows // 2, m), cols) if rows > cols else (rows, within(cols // 2, n))
-        step = min(target.left_bytes // rows, target.right_bytes // cols) // (2 * element_bytes) // unit * unit
-        wanted = with_depth(rows, cols, step, step * _STEPS_PER_PANEL)
-        shape = shrunk(wanted, 2) or shrunk(wanted, 1)
-    if shape is None:
-        raise CapacityError(f"the target's cube memories cannot hold even {unit}x{unit} tiles", location_of(op))
-    return shape
+    tile: SSAValue
+    scales: SSAValue | None
+    row: Expr
+    col: Expr
 
 
-@dataclass
 class _MatmulLoops:
-    builder: TileBuilder
-    op: pypto.MatmulOp
-    store: pypto.AssembleOp
-    lhs: Window
-    rhs: Window
-    scales: list[Window]
-    shape: BlockShape
+    def __init__(
+        self,
+        builder: TileBuilder,
+        op: pypto.MatmulOp,
+        store: pypto.AssembleOp,
+        windows: dict[SSAValue, Window],
+        plan: Plan,
+    ):
+        self.builder, self.op, self.store, self.windows, self.plan = builder, op, store, windows, plan
+        self.out = write_window(store, builder.indices)[0]
+        self.k = windows[op.lhs].extents[-1]
+        self.depth = maximum(self.k, 1)
+        """An empty sum is one product of zeros."""
+        self.batch: Sequence[Expr] = ()
 
-    def emit(self) -> None:
-        builder, shape = self.builder, self.shape
-        out = write_window(self.store, builder.indices)[0]
-        accumulator = pypto.MATMUL_RESULTS[pypto.element_type(self.op.lhs)][0]
-        sizes = [*[1] * (len(out.extents) - 2), shape.m, shape.n]
-        with builder.unless_empty(out.extents), builder.grid(out.extents, sizes) as (*batch, rows, cols):
-            position = [cut.start for cut in batch]
-            product = builder.declare(
-                pto.TileBufType.acc(accumulator, shape.m, shape.n), rows.extent.valid, cols.extent.valid
-            )
-            # An empty sum is one product of zeros.
-            with builder.steps(maximum(self.lhs.extents[-1], 1), shape.panel) as panel:
-                left = self._load_panel(self.lhs, pypto.element_type(self.op.lhs), position, rows, panel)
-                right = self._load_panel(self.rhs, pypto.element_type(self.op.rhs), position, panel, cols)
-                scales = [
-                    self._load_panel(window, f8e8m0, position, *cuts)
-                    for window, cuts in zip(self.scales, _scale_cuts(rows, panel, cols), strict=False)
+    # Loops
+
+    def emit(self, swizzle: tuple[int, int]) -> None:
+        plan = self.plan
+        with self.builder.unless_empty(self.out.extents), self._groups(swizzle) as (group_rows, group_cols):
+            rhs = self._load_rhs(self._all_of_k(), group_cols) if plan.keeps_rhs else None
+            with self._pieces(group_rows, plan.m) as rows:
+                lhs = self._load_lhs(rows, self._all_of_k()) if plan.keeps_lhs else None
+                with self._pieces(group_cols, plan.n) as cols:
+                    self._tile(rows, cols, lhs, rhs)
+
+    @contextmanager
+    def _groups(self, swizzle: tuple[int, int]) -> Iterator[tuple[Cut, Cut]]:
+        """The one loop that the cores share: over the batch, and the groups of tiles that a core takes together."""
+        *batch, m, n = self.out.extents
+        high, wide = self.plan.m * self.plan.rows, self.plan.n * self.plan.columns
+        down, across = tile_count(m, high), tile_count(n, wide)
+        with self.builder.grid([*batch, down * across], [1] * (len(batch) + 1)) as (*position, task):
+            self.batch = [cut.start for cut in position]
+            row, col = tile_position(task.start, down, across, swizzle)
+            yield Cut.at(row * high, high, m), Cut.at(col * wide, wide, n)
+
+    @contextmanager
+    def _pieces(self, whole: Cut, size: int) -> Iterator[Cut]:
+        if whole.extent.size <= size:
+            yield whole
+            return
+        with self.builder.steps(whole.extent.valid, size) as piece:
+            yield Cut(whole.start + piece.start, piece.extent)
+
+    def _all_of_k(self) -> Cut:
+        return Cut(ZERO, Extent(round_up(int(self.depth.upper_bound()), self.plan.step), self.depth))
+
+    def _tile(self, rows: Cut, cols: Cut, lhs: _Panel | None, rhs: _Panel | None) -> None:
+        builder, op, plan = self.builder, self.op, self.plan
+        sums = builder.declare(
+            pto.TileBufType.acc(op.accumulator, plan.m, plan.n), rows.extent.valid, cols.extent.valid
+        )
+        bias = self._line(op.bias, cols, pto.Space.BIAS, op.accumulator) if op.bias else None
+        with builder.steps(self.depth, self._all_of_k().extent.size if lhs and rhs else plan.panel) as panel:
+            lhs, rhs = lhs or self._load_lhs(rows, panel), rhs or self._load_rhs(panel, cols)
+            with self._pieces(panel, plan.step) as step:
+                factors = [
+                    *self._extract(lhs, pto.Space.LEFT, rows, step),
+                    *self._extract(rhs, pto.Space.RIGHT, step, cols),
                 ]
-                with builder.steps(panel.extent.valid, shape.step) as step:
-                    self._multiply(
-                        left, right, scales, product, rows, step, cols, first=equal(panel.start + step.start)
-                    )
-            builder.stand_for(self.store)
-            window = builder.window(self._matrix(out, position), rows, cols)
-            builder.run(pto.TStoreOp, product, window, atomic=pto.AtomicType.ADD if self.store.accumulate else None)
+                self._multiply(factors, bias, sums, step)
+        self._store(sums, rows, cols)
 
-    def _matrix(self, window: Window, batch: list[Expr]) -> SSAValue:
+    # GM to L1
+
+    def _load_lhs(self, rows: Cut, depth: Cut) -> _Panel:
+        tile = self._load(self.op.lhs, rows, depth)
+        scales = self._load(self.op.scales[0], rows, _blocks(depth)) if self.op.scales else None
+        return _Panel(tile, scales, rows.start, depth.start)
+
+    def _load_rhs(self, depth: Cut, cols: Cut) -> _Panel:
+        tile = self._load(self.op.rhs, depth, cols)
+        scales = self._load(self.op.scales[1], _blocks(depth), cols) if self.op.scales else None
+        return _Panel(tile, scales, depth.start, cols.start)
+
+    def _load(self, operand: SSAValue, rows: Cut, cols: Cut) -> SSAValue:
+        builder, window, element = self.builder, self.windows[operand], pypto.element_type(operand)
         by_rows = window.is_contiguous_along(-1)
-        strides = [window.strides[-2], ONE] if by_rows else [ONE, window.strides[-1]]
-        layout = pto.Layout.ND if by_rows else pto.Layout.DN
-        return self.builder.matrix(window.buffer, window.offset_of(batch), window.extents[-2:], strides, layout)
-
-    def _load_panel(self, window: Window, element: Attribute, batch: list[Expr], rows: Cut, cols: Cut) -> SSAValue:
-        builder, by_rows = self.builder, window.is_contiguous_along(-1)
         if element == f8e8m0:
             layout, filler = pto.TileBufType.scales(pto.Space.MAT, rows.extent.size, cols.extent.size, by_rows), 1
         else:
             layout, filler = pto.TileBufType.mat(element, rows.extent.size, cols.extent.size, transposed=not by_rows), 0
         tile = builder.declare(layout, rows.extent.valid, cols.extent.valid)
         builder.either(
-            at_least(self.lhs.extents[-1], 1),
-            lambda: builder.run(pto.TLoadOp, builder.window(self._matrix(window, batch), rows, cols), tile),
+            at_least(self.k, 1),
+            lambda: builder.run(pto.TLoadOp, self._window(window, rows, cols), tile),
             lambda: builder.run(pto.TExpandSOp, builder.scalar(filler, element), tile),
         )
         return tile
 
-    def _multiply(
-        self,
-        lhs: SSAValue,
-        rhs: SSAValue,
-        scales: list[SSAValue],
-        product: SSAValue,
-        rows: Cut,
-        step: Cut,
-        cols: Cut,
-        first: Expr,
-    ) -> None:
-        builder, shape = self.builder, self.shape
-        left_type = pto.TileBufType.left(pto.element_type(lhs), shape.m, shape.step, arch=builder.arch)
-        left = builder.declare(left_type, rows.extent.valid, step.extent.valid)
-        right = builder.declare(
-            pto.TileBufType.right(pto.element_type(rhs), shape.step, shape.n), step.extent.valid, cols.extent.valid
-        )
-        builder.run(pto.TExtractOp, lhs, builder.index(0), builder.index(step.start), left)
-        builder.run(pto.TExtractOp, rhs, builder.index(step.start), builder.index(0), right)
-        factors = [left, right]
-        if scales:
-            by_row, by_column = _scale_cuts(rows, step, cols)
-            left_scale = self._extract_scales(scales[0], left, *by_row)
-            factors = [left, left_scale, right, self._extract_scales(scales[1], right, *by_column)]
-        builder.either(
-            first,
-            lambda: builder.run(pto.TMatmulMxOp if scales else pto.TMatmulOp, *factors, product),
-            lambda: builder.run(pto.TMatmulMxAccOp if scales else pto.TMatmulAccOp, product, *factors, product),
-        )
+    def _window(self, window: Window, rows: Cut, cols: Cut) -> SSAValue:
+        by_rows = window.is_contiguous_along(-1)
+        strides = [window.strides[-2], ONE] if by_rows else [ONE, window.strides[-1]]
+        layout = pto.Layout.ND if by_rows else pto.Layout.DN
+        matrix = self.builder.matrix(window.buffer, window.offset_of(self.batch), window.extents[-2:], strides, layout)
+        return self.builder.window(matrix, rows, cols)
 
-    def _extract_scales(self, panel: SSAValue, factor: SSAValue, rows: Cut, cols: Cut) -> SSAValue:
-        builder, is_left = self.builder, pto.tile_type(factor).space is pto.Space.LEFT
+    def _line(self, operand: SSAValue, cols: Cut, space: pto.Space, element: Attribute) -> SSAValue:
+        """A value for each column, brought through L1 to the table that the cube or the store reads."""
+        builder, window, width = self.builder, self.windows[operand], cols.extent.valid
+        line = pto.TileBufType.bias(element, cols.extent.size)
+        loaded = pypto.element_type(operand) if space is pto.Space.BIAS else element
+        staged = builder.declare(line.replace(space=pto.Space.MAT, element_type=loaded), ONE, width)
+        table = builder.declare(line.replace(space=space), ONE, width)
+        window = replace(window, strides=(*window.strides[:-2], window.extents[-1], ONE))
+        builder.run(pto.TLoadOp, self._window(window, Cut(ZERO, UNIT), cols), staged)
+        builder.run(pto.TMovOp, staged, table)
+        return table
+
+    # L1 to L0C
+
+    def _extract(self, panel: _Panel, space: pto.Space, rows: Cut, cols: Cut) -> list[SSAValue]:
+        """One step's part of a factor, and of its scales if it has any."""
+        builder, is_left = self.builder, space is pto.Space.LEFT
+        shape = pto.element_type(panel.tile), rows.extent.size, cols.extent.size
+        layout = pto.TileBufType.left(*shape, arch=builder.arch) if is_left else pto.TileBufType.right(*shape)
+        factor = builder.declare(layout, rows.extent.valid, cols.extent.valid)
+        rows, cols = rows._replace(start=rows.start - panel.row), cols._replace(start=cols.start - panel.col)
+        builder.run(pto.TExtractOp, panel.tile, *builder.index_list([rows.start, cols.start]), factor)
+        if panel.scales is None:
+            return [factor]
+        rows, cols = (rows, _blocks(cols)) if is_left else (_blocks(rows), cols)
         layout = pto.TileBufType.scales(pto.Space.SCALING, rows.extent.size, cols.extent.size, by_rows=is_left)
-        tile = builder.declare(layout, rows.extent.valid, cols.extent.valid)
-        builder.run(pto.TGetScaleAddrOp, factor, tile)
-        builder.run(pto.TExtractOp, panel, *builder.index_list([0, cols.start] if is_left else [rows.start, 0]), tile)
-        return tile
+        scales = builder.declare(layout, rows.extent.valid, cols.extent.valid)
+        builder.run(pto.TGetScaleAddrOp, factor, scales)
+        builder.run(pto.TExtractOp, panel.scales, *builder.index_list([rows.start, cols.start]), scales)
+        return [factor, scales]
+
+    def _multiply(self, factors: list[SSAValue], bias: SSAValue | None, sums: SSAValue, step: Cut) -> None:
+        builder = self.builder
+        plain, biased, accumulating = _PRODUCTS[bool(self.op.scales)]
+        starting = (biased, [*factors, bias]) if bias else (plain, factors)
+
+        def product(kind: type[pto.Product], ins: list[SSAValue], is_last: Expr) -> None:
+            if not self.plan.unit_flag:
+                builder.run(kind, *ins, sums)
+                return
+            builder.either(
+                is_last,
+                lambda: builder.run(kind, *ins, sums, phase=pto.Phase.FINAL),
+                lambda: builder.run(kind, *ins, sums, phase=pto.Phase.PARTIAL),
+            )
+
+        builder.either(
+            equal(step.start),
+            lambda: product(*starting, at_least(self.plan.step, self.depth)),
+            lambda: product(accumulating, [sums, *factors], at_least(step.start + self.plan.step, self.depth)),
+        )
+
+    # L0C to GM
+
+    def _store(self, sums: SSAValue, rows: Cut, cols: Cut) -> None:
+        builder, epilogue = self.builder, self.op.epilogue
+        scales = []
+        if epilogue.channel_scales is not None:
+            scales = [self._line(epilogue.channel_scales, cols, pto.Space.SCALING, ui64)]
+        elif epilogue.scale is not None:
+            scales = [builder.scalar(int(np.float32(epilogue.scale).view(np.uint32)), i64)]
+        builder.stand_for(self.store)
+        builder.run(
+            pto.TStoreOp if epilogue.channel_scales is None else pto.TStoreFpOp,
+            *(sums, *scales, self._window(self.out, rows, cols)),
+            atomic=pto.AtomicType.ADD if self.store.accumulate else None,
+            relu=pto.ReluMode.RELU if epilogue.relu else None,
+            phase=pto.Phase.FINAL if self.plan.unit_flag else None,
+        )
 
 
-def _scale_cuts(rows: Cut, depth: Cut, cols: Cut) -> tuple[tuple[Cut, Cut], tuple[Cut, Cut]]:
-    """The parts of the two factors' scales that go with these parts of a product."""
+def _blocks(depth: Cut) -> Cut:
+    """The block scales that go with this part of K."""
     size, valid = depth.extent
-    blocks = Cut(divide(depth.start, MX_BLOCK), Extent(size // MX_BLOCK, ceil_divide(valid, MX_BLOCK)))
-    return (rows, blocks), (blocks, cols)
+    return Cut(divide(depth.start, MX_BLOCK), Extent(size // MX_BLOCK, ceil_divide(valid, MX_BLOCK)))

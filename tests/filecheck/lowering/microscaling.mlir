@@ -3,8 +3,9 @@
 builtin.module attributes {pto.target_arch = "a5"} {
   // CHECK-LABEL: @scales_travel_beside_their_factors
   // CHECK: pto.tload {{.*}}loc=mat, dtype=f8E4M3FN
+  // CHECK: pto.tload {{.*}}loc=mat, dtype=f8E8M0FNU{{.*}}fractal=32
   // CHECK: pto.tload {{.*}}loc=mat, dtype=f8E5M2
-  // CHECK-COUNT-2: pto.tload {{.*}}loc=mat, dtype=f8E8M0FNU{{.*}}fractal=32
+  // CHECK: pto.tload {{.*}}loc=mat, dtype=f8E8M0FNU{{.*}}fractal=32
   // CHECK: pto.tget_scale_addr {{.*}}loc=left
   // CHECK: pto.textract {{.*}}loc=scaling{{.*}}v_row=40
   // CHECK: pto.tget_scale_addr {{.*}}loc=right

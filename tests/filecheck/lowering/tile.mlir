@@ -96,7 +96,8 @@ func.func @transposes_on_chip(%x: memref<64x64xf32>, %out: memref<64x64xf32>) {
 func.func @multiplies_through_l1_and_l0(%x: memref<2048x2048xf16>, %out: memref<2048x2048xf32>) {
   %c0 = arith.constant 0 : index
   %t = pypto.view %x[%c0, %c0] : memref<2048x2048xf16> -> tensor<2048x2048xf16>
-  %r = pypto.matmul %t, %t : tensor<2048x2048xf16>, tensor<2048x2048xf16> -> tensor<2048x2048xf32>
+  %r = pypto.matmul %t, %t {pypto.cube_tile = array<i64: 128, 128, 64, 256, 256, 256>}
+      : tensor<2048x2048xf16>, tensor<2048x2048xf16> -> tensor<2048x2048xf32>
   pypto.assemble %r into %out[%c0, %c0] : tensor<2048x2048xf32>, memref<2048x2048xf32>
   func.return
 }

@@ -1,0 +1,44 @@
+"""The order in which a product's tiles are given to the cores."""
+
+from __future__ import annotations
+
+import math
+
+from pypto.lowering.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder
+from pypto.lowering.matmul.plan import Plan
+from pypto.lowering.matmul.problem import Problem, count
+from pypto.target import Target
+
+
+def tile_position(task: Expr, row_tiles: Index, column_tiles: Index, swizzle: tuple[int, int]) -> tuple[Expr, Expr]:
+    """The row and column of a grid's tile number `task`.
+
+    Tiles are taken band by band, across each band first, so that cores which run together share operands in L2. Odd
+    bands run backwards, and so start with what the band before has just read. Width 1 is the plain order.
+    """
+    width, axis = swizzle
+    across, along = map(Expr.of, (column_tiles, row_tiles) if axis else (row_tiles, column_tiles))
+    if along == 1:
+        side, forward = task, ZERO
+    elif width == 1:
+        side, forward = clamp(divide(task, along), 0, across - 1), remainder(task, along)
+    elif across.surely_at_most(width):
+        side, forward = remainder(task, across), clamp(divide(task, across), 0, along - 1)
+    else:
+        band, within = divide(task, along * width), remainder(task, along * width)
+        # The clamps change no value. They give the prover the bounds.
+        is_even = across.exact_quotient(width) is not None
+        breadth = Expr.of(width) if is_even else clamp(across - band * width, 1, width)
+        side = minimum(band * width + remainder(within, breadth), across - 1)
+        forward = minimum(divide(within, breadth), along - 1)
+        forward = clamp(forward + remainder(band, 2) * (along - 1 - 2 * forward), 0, along - 1)
+    return (forward, side) if axis else (side, forward)
+
+
+def best_swizzle(problem: Problem, plan: Plan, target: Target, cores: int) -> tuple[int, int]:
+    """The bands in which the tiles that run together read the fewest distinct bytes."""
+    _, m, n, _ = problem.sizes
+    high, wide = plan.m * plan.rows, plan.n * plan.columns
+    if cores == 1 or count(m, high) * count(n, wide) <= cores:
+        return 1, 0
+    return min(count(m, high), max(1, round(math.sqrt(cores * wide / high)))), 0

@@ -1,0 +1,108 @@
+"""A matmul reduced to the numbers that its schedule depends on."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation, SSAValue
+
+from pypto.dialects import pto, pypto
+from pypto.dialects.elements import MX_BLOCK, size_of
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import Expr, product
+from pypto.lowering.window import Window, read_window, write_window
+
+_GUESSES = (128, 4096)
+"""A schedule for an extent with no bound has to suit both."""
+_LARGEST = 1 << 30
+
+
+class Sizes(NamedTuple):
+    batch: int
+    m: int
+    n: int
+    k: int
+
+
+class Matrix(NamedTuple):
+    """How a factor or the result lies in GM."""
+
+    element_bytes: int
+    by_rows: bool = True
+    stride: int | None = None
+    """Elements from one contiguous line to the next, if that is known."""
+    is_shared: bool = False
+    """Whether the whole batch has the same one."""
+
+
+class Problem(NamedTuple):
+    cases: tuple[Sizes, ...]
+    """The sizes; or if some have no bound, guesses at them, the largest last."""
+    unbounded: str
+    """Those of the letters m, n and k that were guessed."""
+    lhs: Matrix
+    rhs: Matrix
+    out: Matrix
+    has_block_scales: bool = False
+    has_bias: bool = False
+    has_channel_scales: bool = False
+    neighbours: int = 0
+    """How many matmuls take turns on the core in a loop, this one included. 0 if it runs alone, and once."""
+
+    @property
+    def sizes(self) -> Sizes:
+        return self.cases[-1]
+
+    @property
+    def unit(self) -> int:
+        """What each size of a tile is a multiple of."""
+        return 2 * MX_BLOCK if self.has_block_scales else max(16, pto.BLOCK_BYTES // self.lhs.element_bytes)
+
+
+def problem_of(op: pypto.MatmulOp, indices: IndexAnalysis, cores: int) -> Problem:
+    """It works before fusion too, taking computed factors and results to be dense."""
+    *batch, m, n = indices.extents(op.result)
+    bounds = [extent.upper_bound() for extent in (product(batch), m, n, indices.extents(op.lhs)[-1])]
+    cases = (Sizes(*(int(max(1, b)) if b < _LARGEST else guess for b in bounds)) for guess in _GUESSES)
+    return Problem(
+        tuple(dict.fromkeys(cases)),
+        "".join(name for name, bound in zip("mnk", bounds[1:], strict=True) if bound >= _LARGEST),
+        _matrix(op.lhs, read_window(op.lhs, indices), indices),
+        _matrix(op.rhs, read_window(op.rhs, indices), indices),
+        _matrix(op.result, _destination(op, indices), indices)._replace(by_rows=True),
+        bool(op.scales),
+        op.bias is not None,
+        op.channel_scales is not None,
+        _neighbours(op) if cores == 1 else 0,
+    )
+
+
+def _matrix(value: SSAValue, window: Window | None, indices: IndexAnalysis) -> Matrix:
+    if window is None or not (window.is_contiguous_along(-1) or window.is_contiguous_along(-2)):
+        window = Window.dense(value, indices.extents(value))
+    by_rows = window.is_contiguous_along(-1)
+    is_shared = len(window.strides) > 2 and all(map(_repeats, window.strides[:-2], window.extents))
+    return Matrix(size_of(pypto.element_type(value)), by_rows, window.strides[-1 - by_rows].constant, is_shared)
+
+
+def _repeats(stride: Expr, extent: Expr) -> bool:
+    return stride == 0 or extent == 1
+
+
+def _destination(op: pypto.MatmulOp, indices: IndexAnalysis) -> Window | None:
+    user = op.result.get_user_of_unique_use()
+    return write_window(user, indices)[0] if isinstance(user, pypto.AssembleOp) else None
+
+
+def _neighbours(op: pypto.MatmulOp) -> int:
+    parent: Operation | None = op
+    while parent is not None and not isinstance(parent, scf.ForOp):
+        parent = parent.parent_op()
+    return 0 if parent is None else sum(isinstance(other, pypto.MatmulOp) for other in parent.walk())
+
+
+def count(extent: int, size: int) -> int:
+    """How many pieces of `size` cover `extent`."""
+    return math.ceil(extent / size)

@@ -1,0 +1,43 @@
+"""`pypto-schedule-matmul`: records on each matmul the schedule that `pypto-tile` will follow."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import target_of
+from pypto.lowering.functions import enclosing_device, host_functions
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.matmul import choose_schedule
+from pypto.lowering.matmul.search import Freedoms
+
+
+@dataclass(frozen=True)
+class ScheduleMatmulPass(ModulePass):
+    """The options limit what the compiler chooses. What the user chose stands."""
+
+    name = "pypto-schedule-matmul"
+
+    tile_search: bool = True
+    """Without it, a tile is as large as L0C holds."""
+    l1_panels: bool = True
+    """Without them, each step is loaded by itself."""
+    swizzle: bool = True
+    """Without it, tiles are taken row by row."""
+    resident: bool = True
+    """Without it, each tile loads both of its factors."""
+    unit_flag: bool = True
+    """Without it, ordinary flags order products and stores."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target, freedoms = target_of(op), Freedoms(**asdict(self))
+        for function in host_functions(op):
+            indices = IndexAnalysis()
+            for matmul in function.walk():
+                if isinstance(matmul, pypto.MatmulOp):
+                    cores = 1 if enclosing_device(matmul) else target.cube_cores
+                    matmul.schedule = choose_schedule(matmul, indices, target, cores, freedoms)
