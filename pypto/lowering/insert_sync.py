@@ -34,8 +34,6 @@ def _plan_flags(core: Core, data: Dependences, target: Target) -> None:
     body, ids = core.body, event_ids.free_ids(core, target.event_ids)
     supply = {route: len(events) for route, events in ids.items()}
     plan(body, data, Cure.FLAG, supply)
-    for loop in core.single_trips:
-        loop.repeats = False
     prune(body, [data], Cure.FLAG)
     changed = event_ids.fit(body, ids)
     rounds = 0

@@ -66,3 +66,16 @@ def test_attention(s0, s1, d, automatic_sync):
     out = run(experts.f1(s0, s1, d), [q, k, v], automatic_sync)
     weights = np.exp(q.astype(np.float64) @ k.T.astype(np.float64) / np.sqrt(d))
     np.testing.assert_allclose(out, weights @ v / weights.sum(1, keepdims=True), atol=2e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda: experts.g2(256, 256, 1536, cores=1),
+        lambda: experts.g3(20, 320, 1024, b="nz", cores=1, tile=(32, 320, 128)),
+        lambda: experts.f1(128, 2048),
+    ],
+    ids=["G2", "G3", "F1"],
+)
+def test_automatic_sync_is_as_quick_in_the_model(program):
+    assert program().profile(automatic_sync=True).cycles <= 1.02 * program().profile().cycles

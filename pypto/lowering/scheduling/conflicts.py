@@ -49,6 +49,7 @@ def data_dependences(body: Arm, arch: str, indices: IndexAnalysis) -> Dependence
     sources = [0] * len(works)
     for number, others in on_chip.conflicts():
         sources[number] |= others
+    dependences.on_chip = dict(zip(works, sources, strict=True))
     phased = [(number, work.op) for number, work in enumerate(works) if work.op.unit_flag]
     for number, op in phased:
         sources[number] &= ~sum(1 << other for other, partner in phased if pto.ordered_by_unit_flag(op, partner))

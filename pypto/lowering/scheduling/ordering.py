@@ -78,6 +78,8 @@ class Dependences:
         self.events = events
         self.numbers = {event: number for number, event in enumerate(events)}
         self.sources: dict[Step, int] = {}
+        self.on_chip: dict[Step, int] = {}
+        """For each instruction, the events before or after it that it conflicts with on chip."""
         self._inside: dict[Nest, int] = {}
         self.on_pipe = [0] * len(PIPES)
         depth = 0
@@ -109,6 +111,29 @@ class Dependences:
 
     def latest(self, events: int) -> Step:
         return self.events[(events.bit_length() - 1) % len(self.events)]
+
+    def around_refill(self, reader: Step, filler: Step) -> tuple[Step, Step] | None:
+        """If `filler` overwrites bytes on chip that `reader` read: what had filled them, and who reads them last next.
+
+        The first is on the pipe of `filler`, and the second on that of `reader`.
+        """
+        if reader not in self.on_chip or not (conflicts := self.on_chip[filler]) >> self.numbers[reader] & 1:
+            return None
+        fillers, readers = conflicts & self.on_pipe[pipe_of(filler)], conflicts & self.on_pipe[pipe_of(reader)]
+        earlier = fillers & self.on_chip[reader] & (1 << self.numbers[reader]) - 1
+        readers &= -1 << self.numbers[filler]
+        # Negating a set keeps its first event, and turns over those after it.
+        refills = fillers & -(readers & -readers)
+        readers &= (refills & -refills) - 1
+        return (self.latest(earlier), self.latest(readers)) if earlier and readers else None
+
+    def is_tight(self, origin: Step, source: Step, step: Step, consumer: Step) -> bool:
+        """Whether a flag from `origin` to `step`, which hold the other two, is as good as one between those."""
+        after, before = -2 << self.numbers.get(source, 0), (1 << self.numbers.get(consumer, 0)) - 1
+        return not any(
+            isinstance(holder, Nest) and self._inside.get(holder, 0) & self.on_pipe[pipe_of(inner)] & others
+            for holder, inner, others in ((origin, source, after), (step, consumer, before))
+        )
 
     def release(self, pipe: int, issued: int, done: Sequence[int]) -> int:
         """The events that are complete when a flag set on `pipe` fires."""

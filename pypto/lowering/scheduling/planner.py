@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 
-from pypto.lowering.scheduling import tokens
 from pypto.lowering.scheduling.ordering import Dependences, Knowledge, Race, pipe_of
 from pypto.lowering.scheduling.steps import (
     Arm,
@@ -25,6 +24,7 @@ from pypto.lowering.scheduling.steps import (
     insert_before,
     renumber,
 )
+from pypto.lowering.scheduling.tokens import Tokens, handshake
 
 _CARRIED_TRIES = 96
 """Each cure of a race across a back edge walks the loop again. Past this many, cures go to the top of the body."""
@@ -44,8 +44,11 @@ class Cure(Enum):
 def plan(body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, int]) -> None:
     """Add sync until no dependence that `cure` is for can race. `supply` has the free ids of each route."""
     renumber(body)
-    _Planner(dependences, cure, supply).plan(body)
-    tokens.prime(body)
+    tokens = Tokens(body, dependences, supply)
+    _Planner(dependences, cure, tokens).plan(body)
+    if cure is Cure.FLAG:
+        tokens.ration(body.steps)
+    tokens.prime()
     renumber(body)
 
 
@@ -61,8 +64,8 @@ def _first_race(races: Iterator[Race], dependences: Dependences, cure: Cure) -> 
 
 
 class _Planner:
-    def __init__(self, dependences: Dependences, cure: Cure, supply: dict[Route, int]):
-        self._dependences, self._cure, self._supply = dependences, cure, supply
+    def __init__(self, dependences: Dependences, cure: Cure, tokens: Tokens):
+        self._dependences, self._cure, self._tokens = dependences, cure, tokens
 
     def plan(self, arm: Arm) -> None:
         for nest in [step for step in arm.steps if isinstance(step, Nest)]:
@@ -70,10 +73,9 @@ class _Planner:
                 self.plan(inner)
             if nest.repeats:
                 self._plan_back_edge(nest)
-            if self._cure is Cure.FLAG and (nest.repeats or arm.owner is None):
-                tokens.ration(nest, self._supply)
-        while not self._plan_forward(arm):
-            pass
+                if self._cure is Cure.FLAG:
+                    self._tokens.ration([nest])
+        self._plan_forward(arm)
 
     def _first(self, races: Iterator[Race]) -> tuple[Step, Step] | None:
         return _first_race(races, self._dependences, self._cure)
@@ -83,38 +85,25 @@ class _Planner:
         barrier.reason = reason
         return barrier
 
-    def _plan_forward(self, arm: Arm) -> bool:
-        """Order each step of `arm` after the earlier ones. False if that changed earlier sync, and has to go again."""
-        dependences, known = self._dependences, Knowledge()
-        history: dict[Step, tuple[int, list[int]]] = {}
-        before: dict[Step, list[Sync]] = defaultdict(list)
+    def _plan_forward(self, arm: Arm) -> None:
+        """Order each step of `arm` after the earlier ones."""
+        known, position = Knowledge(), 0
+        entries: dict[Step, Knowledge] = {}
+        exits: dict[Step, tuple[int, list[int]]] = {}
+        before: dict[Step, list[Sync]] = {}
+        while position < len(arm.steps):
+            step = arm.steps[position]
+            entries[step] = known
+            outcome = self._order(step, known.copy(), exits)
+            if isinstance(outcome, Step):
+                known, position = entries[outcome], arm.steps.index(outcome)
+                continue
+            known, before[step] = outcome
+            exits[step], position = (known.issued, known.done), position + 1
         after: dict[Step, list[Sync]] = defaultdict(list)
-        for step in arm.steps:
-            needs: dict[Route, Step] = {}
-            while race := self._first(dependences.walk([step], trial := known.copy())):
-                source, consumer = race
-                origin = child_of(arm.owner, source)
-                if self._cure is not Cure.FLAG:
-                    barrier = self._barrier(consumer, (origin, step))
-                    if (inner := _behind_guards(step, consumer)) is not step:
-                        insert_before(inner, barrier)
-                    else:
-                        before[step].append(barrier)
-                        self._first(dependences.walk([barrier], known))
-                    continue
-                route = pipe_of(source), pipe_of(consumer)
-                if isinstance(origin, Nest) and isinstance(step, Nest) and tokens.link(route, source, consumer):
-                    return False
-                needs[route] = origin
-                known.acquire(route[1], dependences.release(route[0], *history[origin]))
-            for route, origin in needs.items():
-                flag = Flag(route)
-                flag.ends = set_, wait = Set(flag), Wait(flag)
-                wait.reason = origin, step
-                after[origin].append(set_)
-                before[step].append(wait)
-            known = trial
-            history[step] = known.issued, known.done.copy()
+        for wait in (sync for step in arm.steps for sync in before.get(step, ()) if isinstance(sync, Wait)):
+            assert wait.reason and wait.flag.ends
+            after[wait.reason[0]].append(wait.flag.ends[0])
         steps, arm.steps = arm.steps, []
         for step in steps:
             for sync in before.get(step, ()):
@@ -124,7 +113,34 @@ class _Planner:
             for sync in after.get(step, ()):
                 sync.first = sync.last = step.last + 0.25
                 arm.add(sync)
-        return True
+
+    def _order(
+        self, step: Step, known: Knowledge, exits: Mapping[Step, tuple[int, list[int]]]
+    ) -> tuple[Knowledge, list[Sync]] | Step:
+        """What holds after `step`, and the sync to put before it; or else an earlier step whose sync has changed."""
+        dependences = self._dependences
+        barriers: list[Sync] = []
+        waits: dict[Route, Sync] = {}
+        while race := self._first(dependences.walk([step], trial := known.copy())):
+            source, consumer = race
+            origin = child_of(step.arm.owner, source)
+            if self._cure is not Cure.FLAG:
+                barrier = self._barrier(consumer, (origin, step))
+                if (inner := _behind_guards(step, consumer)) is not step:
+                    insert_before(inner, barrier)
+                else:
+                    barriers.append(barrier)
+                    self._first(dependences.walk([barrier], known))
+                continue
+            if isinstance(origin, Nest) or isinstance(step, Nest):
+                tight = dependences.is_tight(origin, source, step, consumer)
+                if self._tokens.link(source, consumer, None, (origin, step), may_take_id=not tight):
+                    return origin
+            flag = Flag((pipe_of(source), pipe_of(consumer)))
+            flag.ends = _, waits[flag.route] = Set(flag), Wait(flag)
+            waits[flag.route].reason = origin, step
+            known.acquire(flag.route[1], dependences.release(flag.route[0], *exits[origin]))
+        return trial, [*barriers, *waits.values()]
 
     def _plan_back_edge(self, loop: Nest) -> None:
         tries = 0
@@ -134,18 +150,22 @@ class _Planner:
             origin, step = _where_paths_part(loop, source, consumer)
             if tries > _CARRIED_TRIES:
                 origin = step = child_of(loop, consumer).arm.steps[0]
+            is_lendable = origin.arm is step.arm and step.first < origin.first
+            tight = is_lendable and self._dependences.is_tight(origin, source, step, consumer)
             if self._cure is not Cure.FLAG:
                 insert_before(_behind_guards(step, consumer), self._barrier(consumer, (loop, loop)))
+            elif tries <= _CARRIED_TRIES and self._tokens.link(source, consumer, loop, (loop, loop), not tight):
+                continue
+            elif is_lendable:
+                self._tokens.lend(route, step, origin, consumer, loop)
             elif origin.arm is not step.arm or origin is step:
-                tokens.handshake(route, step, (loop, loop))
-            elif origin.first < step.first:
+                handshake(route, step, (loop, loop))
+            else:
                 flag = Flag(route)
                 flag.ends = set_, wait = Set(flag), Wait(flag)
                 wait.reason = loop, loop
                 insert_after(origin, set_)
                 insert_before(step, wait)
-            elif not tokens.link(route, source, consumer):
-                tokens.lend(route, step, origin, loop)
 
 
 def _behind_guards(step: Step, consumer: Step) -> Step:
@@ -196,15 +216,16 @@ def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
         for member in group:
             member.active = needed
         if not needed and isinstance(sync, Wait):
-            sync.flag.loans.pop(sync.arm, None)
+            sync.flag.loans = [loan for loan in sync.flag.loans if loan.wait.active]
     renumber(body)
 
 
 def _removable_with(sync: Sync) -> Sequence[Sync]:
     if not isinstance(sync, Wait):
         return [sync]
-    if (loan := sync.flag.loans.get(sync.arm)) is not None:
-        return loan
+    for loan in sync.flag.loans:
+        if loan.wait is sync:
+            return loan.wait, loan.set
     return () if sync.flag.loans else sync.flag.ends or ()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import DenseArrayBase
@@ -13,8 +14,6 @@ from pypto.dialects import pto
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import (
     ANSWERS,
-    SLOTS,
-    ancestors,
     may_repeat,
     only_in_first_trip,
     ops_in,
@@ -78,6 +77,10 @@ class Nest(Step):
         """How many repeating nests enclose its arms."""
         self.arms: list[Arm] = []
 
+    @property
+    def holds_loop(self) -> bool:
+        return any(isinstance(step, Nest) and step.repeats for step in all_steps([self]))
+
 
 class Sync(Step):
     reason: tuple[Step, Step] | None = None
@@ -105,21 +108,30 @@ class Wait(Signal):
     pass
 
 
+class Loan(NamedTuple):
+    wait: Wait
+    set: Set
+    fillers: int
+    """The events that the wait is for."""
+    conflicts: int
+    """The events that share bytes on chip with those."""
+
+
 @dataclass(eq=False)
 class Flag:
     """A planned flag is set once and then waited for, in one arm: these are its `ends`.
 
-    In between, loops may borrow it as a token: in each of its `loans` an arm waits for it and sets it again, so
-    that the next borrower comes after this one whichever way control goes.
+    In between, it may be borrowed as a token: in each of its `loans`, which are in program order, an arm waits for it
+    and sets it again, so that the next borrower comes after this one whichever way control goes.
     """
 
     route: Route
     event: int | None = None
     ends: tuple[Set, Wait] | None = None
-    loans: dict[Arm, tuple[Wait, Set]] = field(default_factory=dict)
+    loans: list[Loan] = field(default_factory=list)
 
     def signals(self) -> list[Signal]:
-        return [*(self.ends or ()), *(signal for loan in self.loans.values() for signal in loan)]
+        return [*(self.ends or ()), *(signal for loan in self.loans for signal in (loan.wait, loan.set))]
 
 
 class Core:
@@ -130,11 +142,6 @@ class Core:
         self.given_flags: dict[tuple[Route, int], Flag] = {}
         """The flags that the program already uses."""
         self._open_flags: dict[Hashable, Flag] = {}
-        self.single_trips: list[Nest] = []
-        """Loops unrolled to one trip, which count as repeating while flags are planned.
-
-        That gives their slots tokens, which unlike plain flags can reach into the guarded copy of an outer loop.
-        """
         self.body = Arm(None)
         self._add(ops_in(function.body), self.body, 0)
 
@@ -192,11 +199,9 @@ class Core:
     def _add_nest(self, op: Operation, arm: Arm, depth: int) -> None:
         repeats = may_repeat(op, self._indices)
         optional = not isinstance(op, scf.ForOp) or not surely_runs(op, self._indices)
-        as_loop = not repeats and SLOTS in op.attributes and any(map(_has_guarded_copy, ancestors(op)))
-        if not (repeats or optional or as_loop):
+        if not (repeats or optional):
             return self._add(ops_in(op.regions[0]), arm, depth)
-        nest = Nest(op, optional, repeats or as_loop, depth + (repeats or as_loop))
-        self.single_trips += [nest] * as_loop
+        nest = Nest(op, optional, repeats, depth + repeats)
         nest.arm = arm
         for region in op.regions:
             inner = Arm(nest)
@@ -214,10 +219,6 @@ class Core:
             nest.optional = len(nest.arms) < len(op.regions)
         if nest.arms:
             arm.add(nest)
-
-
-def _has_guarded_copy(op: Operation) -> bool:
-    return SLOTS in op.attributes and isinstance([*ops_in(op.regions[0])][-2], scf.IfOp)
 
 
 def all_steps(steps: Iterable[Step]) -> Iterator[Step]:

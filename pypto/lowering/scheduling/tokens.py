@@ -1,49 +1,173 @@
-"""Flags that loops borrow: how they are made, shared and kept within the supply of event ids."""
+"""Flags that are borrowed around each use of a slot: how they are made, shared and kept within the supply of ids."""
 
 from __future__ import annotations
 
 import itertools
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+from pypto.lowering.scheduling.ordering import Dependences, pipe_of
 from pypto.lowering.scheduling.steps import (
     Arm,
     Flag,
+    Loan,
     Nest,
     Route,
     Set,
     Step,
     Wait,
     child_of,
+    enclosing,
     innermost_loop,
     insert_after,
     insert_before,
     planned_flags,
 )
 
-
-def lend(route: Route, first: Step, last: Step, loop: Nest) -> None:
-    """Make `first` wait for the previous run of `last`, which follows it in its arm."""
-    token = Flag(route)
-    token.loans[first.arm] = wait, set_ = Wait(token), Set(token)
-    wait.reason = loop, loop
-    insert_before(first, wait)
-    insert_after(last, set_)
+Reason = tuple[Step, Step] | None
 
 
-def prime(body: Arm) -> None:
-    """Set each token before the outermost steps that borrow it, and take it back after them.
+class _Use(NamedTuple):
+    """The steps of one arm from the filling of some bytes to the last reading of them."""
 
-    Around an inner loop, this would make each run of it wait for the whole of the last.
-    """
-    for token in planned_flags(body.steps):
-        if token.ends is None:
-            borrowers = sorted((child_of(None, wait) for wait, _ in token.loans.values()), key=lambda step: step.first)
-            token.ends = Set(token), Wait(token)
-            insert_before(borrowers[0], token.ends[0])
-            insert_after(borrowers[-1], token.ends[1])
+    first: Step
+    last: Step
+    filler: Step
 
 
-def handshake(route: Route, before: Step, reason: tuple[Step, Step] | None) -> None:
+class Tokens:
+    """The tokens of one core. `supply` has the free ids of each route."""
+
+    def __init__(self, body: Arm, dependences: Dependences, supply: dict[Route, int]):
+        self._body, self._dependences, self._supply = body, dependences, supply
+        self._by_route: dict[Route, list[Flag]] = defaultdict(list)
+        for flag in planned_flags(body.steps):
+            self._by_route[flag.route] += [flag] * bool(flag.loans)
+        self._nests = [step for step in body.steps if isinstance(step, Nest) and step.holds_loop]
+
+    def lend(self, route: Route, first: Step, last: Step, consumer: Step, loop: Nest) -> None:
+        """Make `first`, which holds `consumer`, wait for the previous run of `last`, which follows it in its arm."""
+        uses = [_Use(first, last, consumer)]
+        self._insert(self._draft(route, uses, (loop, loop)), uses)
+
+    def link(self, source: Step, consumer: Step, loop: Nest | None, reason: Reason, may_take_id: bool) -> bool:
+        """Order the refilling of a slot after its last reading, by a token that both uses borrow. False if none can.
+
+        Unlike a flag between the nests that hold the two, that holds up nothing else in them. With `loop`, the
+        reading is in an earlier trip of that.
+        """
+        if (uses := self._uses(source, consumer, loop)) is None:
+            return False
+        route = pipe_of(source), pipe_of(consumer)
+        token = self._draft(route, uses, reason)
+        start, end = _extent(token)
+        if any(start < nest.first and nest.last < end and not _is_borrowed_in(token, nest) for nest in self._nests):
+            # The token would take up an id in the loops between the two.
+            return False
+        rivals = [other for other in self._by_route[route] if _meet(_extent(other), (start, end))]
+        related = [other for other in rivals if other.ends is None and _merges_freely(token, other)]
+        if not related and not (may_take_id and len(rivals) < self._limit(route)):
+            return False
+        self._insert(token, uses)
+        for number, other in enumerate(related):
+            if not number or _merges_freely(token, other):
+                self._merge(token, other)
+        return True
+
+    def ration(self, steps: Sequence[Step]) -> None:
+        """Merge the tokens of `steps` until each route has ids to spare for its other flags."""
+        kept: dict[Route, list[Flag]] = defaultdict(list)
+        for token in sorted((flag for flag in planned_flags(steps) if flag.loans), key=lambda flag: _extent(flag)[0]):
+            group = kept[token.route] = [other for other in kept[token.route] if _meet(_extent(other), _extent(token))]
+            group.append(token)
+            if len(group) <= self._limit(token.route):
+                continue
+            # Other sync may have been pruned on the strength of where a token is primed, so those stay as they are.
+            fresh = [other for other in group if other.ends is None]
+            pairs = [(cost, a, b) for a, b in itertools.combinations(fresh, 2) if (cost := _cost(a, b)) is not None]
+            if pairs:
+                _, first, token = min(pairs, key=lambda pair: pair[0])
+                self._merge(first, token, join_neighbours=True)
+            elif fresh:
+                self._dissolve(token := fresh[-1])
+            group.remove(token)
+
+    def prime(self) -> None:
+        """Set each token before the outermost steps that borrow it, and take it back after them.
+
+        Either end makes one pipe wait for all that the other was given, so they go as far out as the ids allow.
+        """
+        steps = self._body.steps
+        for route, tokens in self._by_route.items():
+            for token in (token for token in tokens if token.ends is None):
+                first, last = token.loans[0], token.loans[-1]
+                spare = 2 * len(tokens) <= self._supply[route]
+                set_, wait = Set(token), Wait(token)
+                if first.wait.arm is self._body:
+                    set_, first.wait.active = token.loans.pop(0).set, False
+                else:
+                    insert_before(steps[0] if spare else child_of(None, first.wait), set_)
+                if last.wait.arm is self._body:
+                    wait, last.set.active = token.loans.pop().wait, False
+                else:
+                    insert_after(steps[-1] if spare else child_of(None, last.set), wait)
+                token.ends = set_, wait
+
+    def _limit(self, route: Route) -> int:
+        return self._supply[route] - (2 if self._supply[route] > 4 else 1)
+
+    def _uses(self, source: Step, consumer: Step, loop: Nest | None) -> list[_Use] | None:
+        """The use that `source` ends and the one that `consumer` begins, in program order, if a token can join them."""
+        if (ends := self._dependences.around_refill(source, consumer)) is None:
+            return None
+        old, new = _use(ends[0], source), _use(consumer, ends[1])
+        if old is None or new is None:
+            return None
+        if loop is None:
+            return [old, new] if old.last.last < new.first.first else None
+        if not all(loop in enclosing(use.first) for use in (old, new)):
+            return None
+        if new.last.last < old.first.first:
+            return [new, old]
+        same = new.first.arm is old.first.arm and new.first is old.first
+        return [new._replace(last=max(new.last, old.last, key=lambda step: step.last))] if same else None
+
+    def _draft(self, route: Route, uses: Iterable[_Use], reason: Reason) -> Flag:
+        """A token whose signals know their places, but are not yet in them."""
+        token, dependences = Flag(route), self._dependences
+        for first, last, filler in uses:
+            wait, set_ = Wait(token), Set(token)
+            wait.reason, wait.arm, set_.arm = reason, first.arm, first.arm
+            wait.first, set_.first = first.first - 0.25, last.last + 0.25
+            bit = 1 << dependences.numbers[filler] if filler in dependences.on_chip else 0
+            token.loans.append(Loan(wait, set_, bit, dependences.on_chip.get(filler, 0)))
+        return token
+
+    def _insert(self, token: Flag, uses: Iterable[_Use]) -> None:
+        for use, loan in zip(uses, token.loans, strict=True):
+            insert_before(use.first, loan.wait)
+            insert_after(use.last, loan.set)
+        self._by_route[token.route].append(token)
+
+    def _merge(self, kept: Flag, other: Flag, join_neighbours: bool = False) -> None:
+        groups = _grouped(kept, other, join_neighbours)
+        assert groups is not None
+        kept.loans = [group[0] if len(group) == 1 else _joined(*group) for group in groups]
+        for signal in kept.signals():
+            signal.flag = kept
+        self._by_route[other.route].remove(other)
+
+    def _dissolve(self, token: Flag) -> None:
+        for signal in token.signals():
+            signal.active = False
+        for loan in token.loans:
+            handshake(token.route, loan.wait, loan.wait.reason)
+        self._by_route[token.route].remove(token)
+
+
+def handshake(route: Route, before: Step, reason: Reason) -> None:
     """Make the destination pipe wait for all that the source pipe was given ahead of `before`."""
     flag = Flag(route)
     flag.ends = Set(flag), Wait(flag)
@@ -52,99 +176,76 @@ def handshake(route: Route, before: Step, reason: tuple[Step, Step] | None) -> N
         insert_before(before, signal)
 
 
-def link(route: Route, source: Step, consumer: Step) -> bool:
-    """Order two steps of different loops by having those loops borrow one token, if each borrows one already.
-
-    Unlike a flag between the loops, that lets the second start while the first is finishing.
-    """
-    first, last = child_of(None, source), child_of(None, consumer)
-    if any(isinstance(step, Nest) and first.last < step.first < last.first for step in first.arm.steps):
-        # The token would take up an id in the loops between the two.
-        return False
-    giver, taker = _borrowed_at(source, route), _borrowed_at(consumer, route)
-    if giver is None or taker is None or giver is taker or _cost(giver, taker) != (False, 0):
-        return False
-    _merge(giver, taker)
-    return True
+def _use(filler: Step, reader: Step) -> _Use | None:
+    """None if they are in different arms of a branch."""
+    around = set(enclosing(reader))
+    owner = next((nest for nest in enclosing(filler) if nest in around), None)
+    first, last = child_of(owner, filler), child_of(owner, reader)
+    return _Use(first, last, filler) if first.arm is last.arm else None
 
 
-def ration(nest: Nest, supply: dict[Route, int]) -> None:
-    """Merge the tokens of `nest` until each route has ids to spare for its other flags."""
-    kept: dict[Route, list[Flag]] = {}
-    for token in [flag for flag in planned_flags([nest]) if flag.loans]:
-        group = kept.setdefault(token.route, [])
-        group.append(token)
-        if len(group) <= supply[token.route] - (2 if supply[token.route] > 4 else 1):
-            continue
-        pairs = [(cost, a, b) for a, b in itertools.combinations(group, 2) if (cost := _cost(a, b)) is not None]
-        if pairs:
-            _, first, token = min(pairs, key=lambda pair: pair[0])
-            _merge(first, token)
+def _extent(token: Flag) -> tuple[float, float]:
+    """From where it is primed to where it is taken back."""
+    first, last = child_of(None, token.loans[0].wait), child_of(None, token.loans[-1].set)
+    return first.first, max(last.first, last.last)
+
+
+def _meet(a: tuple[float, float], b: tuple[float, float]) -> bool:
+    return a[0] <= b[1] and b[0] <= a[1]
+
+
+def _is_borrowed_in(token: Flag, nest: Nest) -> bool:
+    return any(nest.first < loan.wait.first < nest.last for loan in token.loans)
+
+
+def _grouped(a: Flag, b: Flag, join_neighbours: bool = False) -> list[list[Loan]] | None:
+    """The loans of one token that does for both: two that overlap become one. None if an order would be lost."""
+    groups: list[list[Loan]] = []
+    end = -math.inf
+    for loan in sorted((*a.loans, *b.loans), key=lambda loan: loan.wait.first):
+        group = groups[-1] if groups else []
+        pairs = len(group) == 1 and group[0].wait.arm is loan.wait.arm and group[0].wait.flag is not loan.wait.flag
+        if loan.wait.first < end and not pairs:
+            return None
+        if loan.wait.first < end or (pairs and join_neighbours and _is_alone(loan) and _is_alone(group[0])):
+            group.append(loan)
         else:
-            _dissolve(token)
-        group.remove(token)
+            groups.append([loan])
+        end = max(end, loan.set.first)
+    return groups
 
 
-def _borrowed_at(step: Step, route: Route) -> Flag | None:
-    """The token whose loan most closely surrounds `step`."""
-    inner: Step | None = step
-    while inner is not None:
-        arm = inner.arm
-        around = [
-            (loan[1].first - loan[0].first, wait.flag)
-            for wait in arm.steps
-            if isinstance(wait, Wait) and wait.flag.route == route and (loan := wait.flag.loans.get(arm))
-            if loan[0].first < step.first < loan[1].first
-        ]
-        if around:
-            return min(around, key=lambda found: found[0])[1]
-        inner = arm.owner
-    return None
+def _is_alone(loan: Loan) -> bool:
+    return sum(other.wait.arm is loan.wait.arm for other in loan.wait.flag.loans) == 1
 
 
-def _spans(*tokens: Flag) -> dict[Arm, tuple[float, float]]:
-    """For each arm, from the first wait to the last set of `tokens` in it."""
-    spans: dict[Arm, tuple[float, float]] = {}
-    for token in tokens:
-        for arm, (wait, set_) in token.loans.items():
-            start, end = spans.get(arm, (math.inf, 0))
-            spans[arm] = min(start, wait.first), max(end, set_.first)
-    return spans
-
-
-def _cost(a: Flag, b: Flag) -> tuple[bool, float] | None:
-    """Whether merging takes overlap from a loop and how long the joined loans are; None if loans would nest."""
-    spans = _spans(a, b)
-    if any(earlier[1] > later[0] for earlier, later in itertools.pairwise(sorted(spans.values()))):
-        return None
-    if not _loops(a) & _loops(b):
-        return False, 0
-    return True, sum(spans[arm][1] - spans[arm][0] for arm in a.loans if arm in b.loans) or math.inf
+def _joined(a: Loan, b: Loan) -> Loan:
+    position = a.wait.arm.steps.index
+    (wait, late), (early, set_) = sorted((a.wait, b.wait), key=position), sorted((a.set, b.set), key=position)
+    late.active = early.active = False
+    return Loan(wait, set_, a.fillers | b.fillers, a.conflicts | b.conflicts)
 
 
 def _loops(token: Flag) -> set[Nest | None]:
-    return {innermost_loop(wait) for wait, _ in token.loans.values()}
+    return {innermost_loop(loan.wait) for loan in token.loans}
 
 
-def _merge(kept: Flag, other: Flag) -> None:
-    for signal in other.signals():
-        signal.flag = kept
-    for arm, loan in other.loans.items():
-        if (own := kept.loans.get(arm)) is not None:
-            wait, late = sorted((own[0], loan[0]), key=arm.steps.index)
-            early, set_ = sorted((own[1], loan[1]), key=arm.steps.index)
-            late.active = early.active = False
-            loan = wait, set_
-        kept.loans[arm] = loan
-    for token in (kept, other):
-        for signal in token.ends or ():
-            signal.active = False
-    # It is primed afresh, around all that now borrows it.
-    kept.ends = None
+def _merges_freely(a: Flag, b: Flag) -> bool:
+    """Whether the two guard the same bytes, so that no loop loses overlap if one token does for both."""
+    if not any(own.conflicts & loan.fillers for own in a.loans for loan in b.loans):
+        return False
+    by_loop: dict[Nest | None, list[Loan]] = defaultdict(list)
+    for loan in a.loans:
+        by_loop[innermost_loop(loan.wait)].append(loan)
+    together = ((own, loan) for loan in b.loans for own in by_loop.get(innermost_loop(loan.wait), ()))
+    return all(own.conflicts & loan.fillers for own, loan in together) and _grouped(a, b) is not None
 
 
-def _dissolve(token: Flag) -> None:
-    for signal in token.signals():
-        signal.active = False
-    for wait, _ in token.loans.values():
-        handshake(token.route, wait, wait.reason)
+def _cost(a: Flag, b: Flag) -> tuple[bool, bool, float] | None:
+    """Whether merging takes overlap from a loop, whether it puts uses there in a queue, and the longest joined loan."""
+    if (groups := _grouped(a, b, join_neighbours=True)) is None:
+        return None
+    shared = _loops(a) & _loops(b)
+    affected = [group for group in groups if innermost_loop(group[0].wait) in shared]
+    lengths = (max(loan.set.first for loan in group) - group[0].wait.first for group in affected)
+    return bool(shared), any(len(group) == 1 for group in affected), max(lengths, default=0)

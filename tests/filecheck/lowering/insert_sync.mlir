@@ -200,3 +200,33 @@ func.func @an_answer_from_the_other_core_stands_in_for_a_flag(%x: !w) {
   pto.tload ins(%x : !w) outs(%a : !t)
   return
 }
+
+// Each slot has one token, which is borrowed before, in and after the loop. So no load waits for the other slot.
+// CHECK-LABEL: @slots_keep_their_turn_into_and_out_of_a_loop
+// CHECK: pto.texp
+// CHECK-NEXT: pto.set_flag[<PIPE_V>, <PIPE_MTE2>, <[[A:.*]]>]
+// CHECK: scf.for
+// CHECK-NEXT: pto.wait_flag[<PIPE_V>, <PIPE_MTE2>, <[[B:.*]]>]
+// CHECK-NEXT: pto.tload {{.*}} outs(%b
+// CHECK: pto.wait_flag[<PIPE_V>, <PIPE_MTE2>, <[[A]]>]
+// CHECK-NEXT: pto.tload {{.*}} outs(%a
+// CHECK: }
+// CHECK-NEXT: pto.wait_flag[<PIPE_V>, <PIPE_MTE2>, <[[B]]>]
+// CHECK-NEXT: pto.tload {{.*}} outs(%b
+func.func @slots_keep_their_turn_into_and_out_of_a_loop(%x: !w, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %a = pto.alloc_tile : !t
+  %b = pto.alloc_tile : !t
+  pto.tload ins(%x : !w) outs(%a : !t)
+  pto.texp ins(%a : !t) outs(%a : !t)
+  scf.for %i = %c0 to %n step %c1 {
+    pto.tload ins(%x : !w) outs(%b : !t)
+    pto.texp ins(%b : !t) outs(%b : !t)
+    pto.tload ins(%x : !w) outs(%a : !t)
+    pto.texp ins(%a : !t) outs(%a : !t)
+  }
+  pto.tload ins(%x : !w) outs(%b : !t)
+  pto.texp ins(%b : !t) outs(%b : !t)
+  return
+}
