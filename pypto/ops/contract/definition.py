@@ -150,7 +150,7 @@ def _is_instance(value: Any, wanted: Any) -> bool:
 
 def _engine(backend: Any) -> str:
     if backend is None:
-        return os.environ.get("PYPTO_ENGINE") or "interpreter"
+        return os.environ.get("PYPTO_ENGINE") or "fast"
     if not isinstance(backend, str) or backend not in _BACKENDS:
         raise BackendError(f"the backend {backend!r} cannot run here; choose 'fast' or 'interpreter'")
     return backend
