@@ -10,8 +10,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import copy
+from itertools import combinations
 
 from xdsl.builder import Builder
+from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -24,7 +26,7 @@ from pypto.lowering.fusion.producers import is_cheap, producers_of
 from pypto.lowering.fusion.stage import Demand, Stage
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.iteration_space import IterationSpace, Placement, Strided
-from pypto.lowering.window import LayoutOp, Window, box_window, read_window, write_window
+from pypto.lowering.window import LayoutOp, Window, box_window, layout_source, read_window, write_window
 
 _NEARBY_STAGES = 6
 """How many of the stages that follow a write are tried as its home."""
@@ -160,8 +162,8 @@ class StagePlanner:
             return alone and self._stores_product(op, stage)
         if not self._fusion:
             return alone and self._only_stores(op, stage) and stage.space.admits(op, placement)
-        if alone:
-            return not stage.is_full and stage.space.admits(op, placement)
+        if _one_on_each_path(op, demands):
+            return all(at is not None and not s.is_full and s.space.admits(op, at) for s, at in demands)
         return is_cheap(op.result) and not any(demand.stage.is_full for demand in demands)
 
     def _can_read(self, op: pypto.ViewOp | pypto.TakeOp, demand: Demand) -> bool:
@@ -248,8 +250,12 @@ class StagePlanner:
         self._demands[value][Demand(stage, placement)] = None
 
     def _demand_window(self, op: Operation, index: int, stage: Stage, suits: Callable[[Window], bool]) -> None:
-        window = read_window(op.operands[index], self._indices)
-        if window is None or not suits(window):
+        while (window := read_window(op.operands[index], self._indices)) is None:
+            # A copy ahead of the reshape that strides cannot express serves both, and may be outside a loop.
+            chain = layout_source(op.operands[index])[1]
+            reshape = next(layout for layout in chain if read_window(layout.result, self._indices) is None)
+            self._copy_operand(reshape, list(reshape.operands).index(reshape.source))
+        if not suits(window):
             self._copy_operand(op, index)
         self._demand(op.operands[index], stage, None)
 
@@ -275,6 +281,19 @@ class StagePlanner:
         self._order.place([write, view], beside)
         self._first_reader[write] = beside
         return view, write
+
+
+def _one_on_each_path(op: Operation, demands: list[Demand]) -> bool:
+    """Whether at most one of the stages runs each time that `op` would: they lie in different arms of branches."""
+    paths = []
+    for stage, _ in demands:
+        arms, inner = {}, stage.anchor
+        while inner.parent is not op.parent:
+            if not isinstance(branch := inner.parent_op(), scf.IfOp):
+                return False
+            arms[branch], inner = inner.parent, branch
+        paths.append(arms)
+    return all(any(a[branch] is not b[branch] for branch in a.keys() & b.keys()) for a, b in combinations(paths, 2))
 
 
 def _suits_the_cube(window: Window) -> bool:

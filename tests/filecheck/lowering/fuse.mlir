@@ -137,3 +137,46 @@ func.func @one_stage_on_each_side_of_a_matmul(%x: memref<8x32xf32>, %y: memref<8
   pypto.assemble %r into %out[%c0, %c0] : tensor<8x16xf32>, memref<8x16xf32>
   func.return
 }
+
+// Only one arm runs, so each computes what it needs of the ops above the branch.
+// CHECK-LABEL: @work_sinks_into_the_arms_of_a_branch
+// CHECK-NOT: pypto.stage
+// CHECK: scf.if
+// CHECK: pypto.add
+// CHECK-NEXT: pypto.exp
+// CHECK: else
+// CHECK: pypto.add
+func.func @work_sinks_into_the_arms_of_a_branch(%x: memref<64xf32>, %y: memref<64xf32>, %out: memref<64xf32>, %test: i1) {
+  %c0 = arith.constant 0 : index
+  %a = pypto.view %x[%c0] : memref<64xf32> -> tensor<64xf32>
+  %b = pypto.view %y[%c0] : memref<64xf32> -> tensor<64xf32>
+  %s = pypto.add %a, %b : tensor<64xf32>, tensor<64xf32> -> tensor<64xf32>
+  scf.if %test {
+    %e = pypto.exp %s : tensor<64xf32> -> tensor<64xf32>
+    pypto.assemble %e into %out[%c0] : tensor<64xf32>, memref<64xf32>
+  } else {
+    pypto.assemble %s into %out[%c0] : tensor<64xf32>, memref<64xf32>
+  }
+  func.return
+}
+
+// CHECK-LABEL: @a_gathered_factor_is_copied_once
+// CHECK: pypto.stage
+// CHECK-NOT: pypto.stage
+// CHECK: scf.for
+// CHECK: pypto.stage
+// CHECK-NOT: pypto.stage
+// CHECK: pypto.matmul
+func.func @a_gathered_factor_is_copied_once(%q: memref<4x16x32xf16>, %k: memref<32x64xf16>, %out: memref<16x64xf32>) {
+  %c0 = arith.constant 0 : index
+  %c16 = arith.constant 16 : index
+  %c64 = arith.constant 64 : index
+  %part = pypto.view %q[%c0, %c0, %c0] : memref<4x16x32xf16> -> tensor<4x4x32xf16>
+  %rows = pypto.reshape %part : tensor<4x4x32xf16> -> tensor<16x32xf16>
+  scf.for %j = %c0 to %c64 step %c16 {
+    %keys = pypto.view %k[%c0, %j] : memref<32x64xf16> -> tensor<32x16xf16>
+    %p = pypto.matmul %rows, %keys : tensor<16x32xf16>, tensor<32x16xf16> -> tensor<16x16xf32>
+    pypto.assemble %p into %out[%c0, %j] : tensor<16x16xf32>, memref<16x64xf32>
+  }
+  func.return
+}
