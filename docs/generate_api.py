@@ -22,6 +22,7 @@ SECTIONS = {
     "Quantised": ["quantized", "microscaling"],
     "Experimental": ["experimental"],
     "Tile shapes and options": ["settings"],
+    "[Debugging](debugging.md)": ["verification"],
 }
 INTRODUCTION = """\
 # Tensor API

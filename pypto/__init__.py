@@ -216,8 +216,6 @@ from pypto.frontend.settings import (
     get_vec_tile_shapes,
     get_verify_options,
     options,
-    pass_verify_print,
-    pass_verify_save,
     reset_options,
     set_codegen_options,
     set_conv_tile_shapes,
@@ -232,11 +230,11 @@ from pypto.frontend.settings import (
     set_runtime_options,
     set_semantic_label,
     set_vec_tile_shapes,
-    set_verify_golden_data,
     set_verify_options,
 )
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.tile import ComputeOp, DmaOp, Program, Runtime, SyncOp, Tile
+from pypto.frontend.verification import pass_verify_print, pass_verify_save, set_verify_golden_data
 from pypto.target import Target
 
 tensor = Tensor

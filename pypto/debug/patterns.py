@@ -123,7 +123,7 @@ def _borders(wrong: Array) -> Pattern | None:
     """Whole rows together with whole columns, which between them hit every position of both axes."""
     if wrong.ndim < 2:
         return None
-    plane = wrong.any(tuple(range(wrong.ndim - 2)))
+    plane = np.asarray(wrong.any(tuple(range(wrong.ndim - 2))))
     rows, columns = (plane.mean(axis) > 0.85 for axis in (1, 0))
     if not (0 < rows.mean() <= 0.5 and 0 < columns.mean() <= 0.5) or plane[~rows][:, ~columns].any():
         return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import io
 import linecache
 import os
 import re
@@ -11,6 +12,9 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from pypto.driver.arguments import Array
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
 
 StrPath = str | os.PathLike[str]
@@ -82,3 +86,18 @@ def write_whole(path: StrPath, data: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise PyptoError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+
+
+def make_folder(folder: StrPath) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        raise PyptoError(f"cannot make the folder {folder}: {getattr(error, 'strerror', error)}") from None
+
+
+def save_array(path: StrPath, array: Array) -> None:
+    """As a .npy file. That format has no name for bf16 or the 8-bit floats, so those go as plain bytes."""
+    make_folder(Path(path).parent)
+    data = io.BytesIO()
+    np.save(data, array if array.dtype.isbuiltin != 2 else array.view(f"V{array.itemsize}"), allow_pickle=False)
+    write_whole(path, data.getvalue())

@@ -128,7 +128,7 @@ class CompiledKernel:
             )
         module = self._source.clone()
         for alias in aliases:
-            _merge_parameters(entry_of(module), alias)
+            merge_parameters(entry_of(module), alias)
         return _lower(module, self._auto_sync)
 
 
@@ -143,7 +143,7 @@ def _lower(module: ModuleOp, auto_sync: bool) -> ModuleOp:
     return module
 
 
-def _merge_parameters(function: func.FuncOp, alias: Alias) -> None:
+def merge_parameters(function: func.FuncOp, alias: Alias) -> None:
     original, twin = function.args[alias.original], function.args[alias.position]
     if alias.same_shape and original.type == twin.type:
         twin.replace_all_uses_with(original)

@@ -20,11 +20,16 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _LIBRARIES = tuple(f"-packages{os.sep}{name}{os.sep}" for name in ("numpy", "torch", "xdsl", "ml_dtypes", "_pytest"))
 
 
+def is_library_file(file: str) -> bool:
+    """Whether `file` holds kernels of our own operator library."""
+    return file.startswith(_KERNEL_LIBRARY)
+
+
 @functools.cache
 def is_user_file(file: str) -> bool:
     """Whether code from `file` can be part of a kernel, as opposed to the compiler or a library that it calls."""
     if file.startswith(_PACKAGE):
-        return file.startswith(_KERNEL_LIBRARY)
+        return is_library_file(file)
     if "-packages" + os.sep in file:
         return not any(library in file for library in _LIBRARIES)
     return not file.startswith((_STANDARD_LIBRARY, "<frozen"))

@@ -7,7 +7,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -23,7 +23,8 @@ from pypto.frontend.fingerprint import Fingerprint
 from pypto.frontend.recording import Traced, trace_kernel
 from pypto.frontend.settings import SETTINGS, get_group, options
 from pypto.frontend.signature import Call, Signature
-from pypto.frontend.trace import ACTIVE
+from pypto.frontend.strict import Strict
+from pypto.frontend.trace import ACTIVE, Watcher
 from pypto.lowering.pipeline import OPTIONS, checked_options
 from pypto.target import Target
 
@@ -31,7 +32,14 @@ _CACHE_SIZE = 256
 _CHECK_ARGUMENTS = 3
 """The `runtime_debug_mode` that asks for arguments to be checked."""
 
-_cache: OrderedDict[Hashable, tuple[CompiledKernel, list[Notice]]] = OrderedDict()
+
+class _Compilation(NamedTuple):
+    kernel: CompiledKernel
+    notices: list[Notice]
+    probed: ModuleOp | None
+
+
+_cache: OrderedDict[Hashable, _Compilation] = OrderedDict()
 """Shared by all kernels, since a factory that builds the same kernel again should not compile it again."""
 _cache_lock = threading.Lock()
 
@@ -64,15 +72,15 @@ class Kernel:
             raise with_user_frames(error, error.__traceback__) from None
 
     def _run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        _refuse_strict(None)
         call, run_mode = self._bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
             raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
-        compiled = self._compiled(call, Target.get(), Engine.chosen(None), {})
+        compiled, _, probed = self._compiled(call, Target.get(), Engine.chosen(None), {})
         if self._option("host_options", "compile_stage") not in (None, CompStage.ALL_COMPLETE):
             message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
             Notice(message, self.signature.location).warn(self._warned)
             return None
+        self._look_inside(compiled, probed, call.arrays)
         if run_mode == RunMode.SIM or self._option("debug_options", "runtime_debug_mode") == 1:
             results, profile = compiled.run(*call.arrays)
             host.write_timeline(compiled.name, profile)
@@ -80,6 +88,13 @@ class Kernel:
             results = compiled(*call.arrays)
         is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
         return (results,) if is_lone_item else results
+
+    def _look_inside(self, compiled: CompiledKernel, probed: ModuleOp | None, arrays: Sequence[Any]) -> None:
+        if probed is not None or self._option("verify_options", "enable_pass_verify"):
+            # The debugging tools trace kernels themselves, so they stand above this module.
+            from pypto.debug.on_call import look_inside
+
+            look_inside(compiled, probed, arrays, self._group("verify_options"))
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any], known: Mapping[str, Any] | None = None) -> Call:
         lenient = is_lenient() and self._option("debug_options", "runtime_debug_mode") != _CHECK_ARGUMENTS
@@ -103,7 +118,8 @@ class Kernel:
         settings = SETTINGS.get()
         tiles = [settings.vec_tile, settings.cube_tile, *map(self.options.get, ("vec_tile_shapes", "cube_tile_shapes"))]
         roots = self.function, call.constants, self.signature.results, self.signature.formats, tiles, settings.split_k
-        fingerprint = Fingerprint(*roots)
+        probing = [self._option("verify_options", key) for key in ("enable_pass_verify", "pass_verify_save_tensor_dir")]
+        fingerprint = Fingerprint(*roots, probing)
         return Fingerprint(*roots, settings.options, self.options) if fingerprint.reads_options else fingerprint
 
     def trace(self, *args: Any, target: Target | str | None = None, **kwargs: Any) -> ModuleOp:
@@ -113,23 +129,31 @@ class Kernel:
         set_options(module, self._pass_options())
         return module
 
-    def _traced(self, call: Call, target: Target, fingerprint: Fingerprint) -> Traced:
-        return trace_kernel(self.function, self.signature, call, self.options, target, fingerprint.seen)
+    def _traced(
+        self, call: Call, target: Target, fingerprint: Fingerprint, watcher: Callable[[], Watcher] = Watcher
+    ) -> Traced:
+        return trace_kernel(self.function, self.signature, call, self.options, target, fingerprint.seen, watcher)
 
-    def _compiled(self, call: Call, target: Target, engine: Engine, chosen: Mapping[str, Any]) -> CompiledKernel:
+    def _compiled(
+        self, call: Call, target: Target, engine: Engine, chosen: Mapping[str, Any], strict: bool | None = None
+    ) -> _Compilation:
+        strict = self.options.get("strict") if strict is None else strict
+        strict = is_switched_on("PYPTO_STRICT") if strict is None else bool(strict)
         fingerprint, chosen = self._fingerprint(call), self._pass_options() | checked_options(chosen)
-        setting = tuple(call.parameters), target, engine, is_lenient(), frozenset(chosen.items())
+        setting = tuple(call.parameters), target, engine, is_lenient(), strict, frozenset(chosen.items())
         with _cache_lock:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
                 _cache.move_to_end((setting, fingerprint.key))
         if entry is None:
             started = time.perf_counter()
-            traced = self._traced(call, target, fingerprint)
+            module, notices, probed, watcher = self._traced(call, target, fingerprint, Strict if strict else Watcher)
+            if isinstance(watcher, Strict):
+                notices += watcher.conclude(self.signature.name)
             name, checks, threads = engine
             compiled = compile_module(
-                traced.module, target=target, engine=name, options=chosen, checks=checks, threads=threads
+                module, target=target, engine=name, options=chosen, checks=checks, threads=threads
             )
-            entry = compiled, traced.notices
+            entry = _Compilation(compiled, notices, probed)
             with _cache_lock:
                 Kernel.compile_seconds += time.perf_counter() - started
                 # A body that logs to a global has changed its own fingerprint.
@@ -137,16 +161,17 @@ class Kernel:
                     _cache[setting, key] = entry
                 while len(_cache) > _CACHE_SIZE:
                     _cache.popitem(last=False)
-        for notice in entry[1]:
+        for notice in entry.notices:
             notice.warn(self._warned)
-        return entry[0]
+        return entry
 
 
 class CompiledFunction(CompiledKernel):
     """A compiled kernel that is called as its Python function is."""
 
-    def __init__(self, kernel: Kernel, example: Call, compiled: CompiledKernel):
-        vars(self).update(vars(compiled))
+    def __init__(self, kernel: Kernel, example: Call, compilation: _Compilation):
+        vars(self).update(vars(compilation.kernel))
+        self._probed = compilation.probed
         self._kernel, self._constants = kernel, dict(example.constants)
         self._fingerprints = {name: Fingerprint(value).key for name, value in example.constants}
 
@@ -160,11 +185,16 @@ class CompiledFunction(CompiledKernel):
                 )
         return call.arrays
 
+    def _looked_at(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        arrays = self._arrays(args, kwargs)
+        self._kernel._look_inside(self, self._probed, arrays)
+        return arrays
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*self._arrays(args, kwargs))
+        return super().__call__(*self._looked_at(args, kwargs))
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        return super().run(*self._arrays(args, kwargs))
+        return super().run(*self._looked_at(args, kwargs))
 
     def profile(self, *args: Any, **kwargs: Any) -> Any:
         return super().profile(*self._arrays(args, kwargs))
@@ -184,11 +214,6 @@ def helper(function: Callable[..., Any] | None = None, /, **hints: Any) -> Any:
     return function or helper
 
 
-def _refuse_strict(strict: bool | None) -> None:
-    if strict or (strict is None and is_switched_on("PYPTO_STRICT")):
-        raise ArgumentValueError("strict mode is not available in this version; leave out `strict` and PYPTO_STRICT")
-
-
 def compile(
     kernel: Callable[..., Any] | ModuleOp | str,
     /,
@@ -202,22 +227,26 @@ def compile(
     **kwargs: Any,
 ) -> CompiledKernel:
     """Compile a kernel for arguments like these, or a module or its text, without running it."""
-    _refuse_strict(strict)
     if not callable(kernel):
+        if example_args or kwargs:
+            stray = f"the keyword {next(iter(kwargs))!r}" if kwargs else "example arguments"
+            raise ArgumentTypeError(f"a module states its own shapes, so compile does not take {stray} with one")
+        if strict:
+            raise ArgumentValueError("strict mode checks how a kernel is written in Python, so it cannot check IR")
         return compile_module(kernel, target=target, engine=engine, options=options, checks=checks, threads=threads)
     if not isinstance(kernel, Kernel):
-        kernel = _kernel_in(kernel)
+        kernel = kernel_in(kernel)
     try:
         call = kernel._bind(example_args, kwargs)
         compiled = kernel._compiled(
-            call, Target.get(target), Engine.chosen(engine, checks, threads), {} if options is None else options
+            call, Target.get(target), Engine.chosen(engine, checks, threads), {} if options is None else options, strict
         )
         return CompiledFunction(kernel, call, compiled)
     except PyptoError as error:
         raise with_user_frames(error, error.__traceback__) from None
 
 
-def _kernel_in(function: Any) -> Kernel:
+def kernel_in(function: Any) -> Kernel:
     """The kernel under some decorators, or else a new one for a plain function."""
     inner = function
     while inner is not None and not isinstance(inner, Kernel):

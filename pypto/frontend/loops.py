@@ -59,6 +59,7 @@ def _bounds(given: tuple[Any, ...], keywords: dict[str, Any]) -> _Bounds:
 def loop(*bounds: Integer | range, parallel: bool = False, **hints: Any) -> Iterator[SymbolicScalar]:
     """A run-time loop, with the bounds of a `range`. `parallel` promises that its iterations are independent."""
     whole = _bounds(bounds, hints)
+    _announce(hints)
     return _iterate(whole, whole.start, whole.trips, parallel, native=not whole.descends)
 
 
@@ -71,6 +72,7 @@ def loop_unroll(
     factors = sorted({1, *(to_int(factor, "an unroll factor") for factor in given)}, reverse=True)
     if factors[-1] < 1:
         raise CompileError(f"unroll factors must be positive, not {factors[-1]}")
+    _announce({**hints, "unroll_list": factors})
 
     def chunks() -> Iterator[tuple[SymbolicScalar, Any]]:
         start, left = whole.start, whole.trips
@@ -81,6 +83,12 @@ def loop_unroll(
             start, left = start + trips * stride, left - trips * factor
 
     return chunks()
+
+
+def _announce(hints: dict[str, Any]) -> None:
+    if (trace := ACTIVE.get()) is not None:
+        trace.follow_user()
+        trace.watcher.loop(hints)
 
 
 def _iterate(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: bool) -> Iterator[SymbolicScalar]:
@@ -122,7 +130,9 @@ def _rolled(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: b
     watched = offer() if offer else variables_of(trace, lambda: None)
     body = LoopBody(*(bounds if native else (ZERO, trips, ONE)), watched, bool(parallel))
     with _nothing_carried(body.scope, bounds, enforce=offer is None):
-        yield _LoopIndex(body.index if native else start + body.index * bounds.step, bounds)
+        index = body.index if native else start + body.index * bounds.step
+        trace.watcher.iteration(index)
+        yield _LoopIndex(index, bounds)
     trace.flow.bounds.pop()
     body.close()
 

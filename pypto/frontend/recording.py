@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, MemRefType, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Region, SSAValue
+from xdsl.rewriter import Rewriter
 
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, set_target
+from pypto.dialects.pypto.probe import ProbeOp
 from pypto.errors import ArgumentValueError, CompileError, PyptoError, SourceLocation
 from pypto.frontend.capture import callee
 from pypto.frontend.capture.jumps import RESULT
@@ -30,7 +32,7 @@ from pypto.frontend.settings import SETTINGS, apply_options
 from pypto.frontend.signature import Call, Signature, TensorParameter, declared_axes, labelled
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand
-from pypto.frontend.trace import ACTIVE, Trace
+from pypto.frontend.trace import ACTIVE, Trace, Watcher
 from pypto.lowering.index_expr import Expr, Variable
 from pypto.target import Target
 
@@ -41,6 +43,9 @@ _ATTEMPTS = 64
 class Traced(NamedTuple):
     module: ModuleOp
     notices: list[Notice]
+    probed: ModuleOp | None
+    """The module with the probes that `module` has had removed, if there were any."""
+    watcher: Watcher
 
 
 def _add_parameter(trace: Trace, parameter: TensorParameter) -> Storage:
@@ -72,6 +77,17 @@ def _module(trace: Trace, name: str, parameters: Sequence[TensorParameter], resu
     module = ModuleOp([function])
     set_target(module, trace.target)
     return module
+
+
+def _remove_probes(module: ModuleOp) -> ModuleOp | None:
+    """Gives a copy that still has them."""
+    if not (probes := [op for op in module.walk() if isinstance(op, ProbeOp)]):
+        return None
+    probed = module.clone()
+    for probe in probes:
+        Rewriter.erase_op(probe)
+    drop_empty_branches(module)
+    return probed
 
 
 def _result(trace: Trace, value: Any, spec: Tensor, earlier: Sequence[SSAValue]) -> SSAValue:
@@ -167,10 +183,11 @@ def trace_kernel(
     options: Mapping[str, Any],
     target: Target,
     external: Collection[int],
+    watcher: Callable[[], Watcher] = Watcher,
 ) -> Traced:
     facts: dict[Hashable, Any] = {}
     for _ in range(_ATTEMPTS):
-        trace = Trace(signature.location, target, facts, external)
+        trace = Trace(signature.location, target, facts, external, watcher())
         try:
             module = contextvars.copy_context().run(_attempt, trace, function, signature, call, options)
         except Exception as error:
@@ -186,7 +203,7 @@ def trace_kernel(
         else:
             if trace.learned:
                 continue
-            return Traced(module, trace.notices)
+            return Traced(module, trace.notices, _remove_probes(module), trace.watcher)
         raise failure
     raise CompileError("the values that this kernel's loops carry never settle; keep them in tensors", trace.location)
 
@@ -215,6 +232,7 @@ def function(name: str, *tensors: Tensor) -> Iterator[Recording]:
         if trace.learned:
             raise CompileError("a loop here carries a name or a valid shape, which needs @pypto.frontend.jit")
         recording.module = _module(trace, name, parameters, [])
+        _remove_probes(recording.module)
     except PyptoError as error:
         raise located(error, error.__traceback__, location) from None
     finally:

@@ -10,8 +10,9 @@ from typing import Any
 
 from xdsl.dialects.builtin import DenseArrayBase, i64
 
-from pypto.errors import CompileError
+from pypto.errors import CompileError, SourceLocation
 from pypto.frontend.capture import callee
+from pypto.frontend.diagnostics import user_location
 from pypto.frontend.scalar import Integer, to_int
 
 Sizes = tuple[int, ...]
@@ -23,6 +24,8 @@ class Settings:
     cube_tile: tuple[Sizes, Sizes, Sizes] | None = None
     """M, K and N at L0 and then L1. K has an L1 size for each operand."""
     split_k: bool = False
+    vec_tile_at: SourceLocation | None = None
+    cube_tile_at: SourceLocation | None = None
     options: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @functools.cached_property
@@ -53,7 +56,7 @@ def _tile_sizes(sizes: Any) -> Sizes:
 
 def set_vec_tile_shapes(*sizes: Any) -> None:
     """Ask for this tile shape, a size for each leading axis, in later ops other than matmul."""
-    _change(vec_tile=_tile_sizes(sizes[0] if len(sizes) == 1 else sizes))
+    _change(vec_tile=_tile_sizes(sizes[0] if len(sizes) == 1 else sizes), vec_tile_at=user_location())
 
 
 def get_vec_tile_shapes() -> list[int]:
@@ -84,6 +87,7 @@ def set_cube_tile_shapes(
     _change(
         cube_tile=(levels("m", m, 2), levels("k", k, 3), levels("n", n, 2)),
         split_k=bool(enable_split_k or split_k or (flags and flags[-1])),
+        cube_tile_at=user_location(),
     )
 
 
@@ -157,9 +161,6 @@ def _hint(purpose: str) -> Callable[..., None]:
 set_matrix_size = _hint("the original sizes of NZ operands")
 set_conv_tile_shapes = _hint("tiles for `conv`, which follows the cube and vector tiles here")
 set_semantic_label = _hint("a label for the vendor's profiler")
-set_verify_golden_data = _hint("expected values for the vendor's pass verifier")
-pass_verify_print = _hint("values for the vendor's pass verifier to print")
-pass_verify_save = _hint("values for the vendor's pass verifier to save")
 
 
 def reset_options() -> None:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
+from pypto.dialects.annotations import NAME
 from pypto.errors import CompileError, PyptoError
 from pypto.frontend.diagnostics import show
 from pypto.frontend.dtypes import A5_ONLY, DTYPES, DataType, element_for
@@ -16,7 +18,7 @@ from pypto.frontend.extents import room
 from pypto.frontend.trace import Extents, Scope, current
 from pypto.lowering.index_expr import Expr, Index, minimum
 
-_ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=]")
+_ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=;][^;]*$")
 
 
 class Storage:
@@ -62,9 +64,15 @@ class Storage:
 
     @property
     def name(self) -> str:
-        if not self._name and (assignment := _ASSIGNED_NAME.match(self.location.source_line())):
-            self._name = assignment[1]
-        return self._name
+        """The first variable that held it, or else what the line that made it assigns to."""
+        assignment = None if self._name else _ASSIGNED_NAME.match(self.location.source_line())
+        return assignment[1] if assignment else self._name
+
+    def christen(self, name: str) -> None:
+        if not self._name:
+            self._name = name
+            if self.buffer is not None and isinstance(self.buffer.owner, pypto.AllocOp):
+                self.buffer.owner.attributes[NAME] = StringAttr(name)
 
     @property
     def is_blank(self) -> bool:

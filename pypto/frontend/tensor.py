@@ -59,14 +59,17 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
         for other in spellings.keys() & kwargs.keys():
             if spellings[other] not in kwargs:
                 kwargs[spellings[other]] = kwargs.pop(other)
+        is_inner, trace.in_operation = trace.in_operation, True
         try:
-            return function(*args, **kwargs)
+            return function(*args, **kwargs) if is_inner else trace.watcher.operation(function, args, kwargs)
         except TypeError:
             try:
                 signature.bind(*args, **kwargs)
             except TypeError as mismatch:
                 raise CompileError(f"{name}{plain_signature(function)}: {mismatch}") from None
             raise
+        finally:
+            trace.in_operation = is_inner
 
     OPERATIONS[name] = traced
     return traced
@@ -135,6 +138,8 @@ class Tensor:
             if shape and not any(size is ... or isinstance(size, StatusType) for size in shape):
                 trace.follow_user()
                 self.storage = Storage(shape_argument(shape), dtype or DT_FP32, str(name))
+                if not trace.in_operation:
+                    trace.watcher.declared(self.storage)
 
     @staticmethod
     def on(storage: Storage, name: str = "", format: TileOpFormat | None = None) -> Tensor:
@@ -188,9 +193,9 @@ class Tensor:
     def get_cache_policy(self, policy: CachePolicy) -> bool:
         return self._cache_policies.get(policy, False)
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __add__ = __radd__ = _operator("add")
     __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
-    __mul__, __rmul__ = _operator("mul"), _operator("mul", reflected=True)
+    __mul__ = __rmul__ = _operator("mul")
     __truediv__, __rtruediv__ = _operator("div"), _operator("__rtruediv__")
     __floordiv__, __rfloordiv__ = _operator("__floordiv__"), _operator("__floordiv__", reflected=True)
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", reflected=True)
@@ -199,7 +204,7 @@ class Tensor:
     __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", reflected=True)
     __xor__, __rxor__ = _operator("bitwise_xor"), _operator("bitwise_xor", reflected=True)
     __lshift__, __rshift__ = _operator("bitwise_left_shift"), _operator("bitwise_right_shift")
-    __neg__, __abs__, __invert__ = _operator("neg"), _operator("abs"), _operator("bitwise_not")
+    __neg__, __abs__, __invert__ = _operator("__neg__"), _operator("abs"), _operator("bitwise_not")
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
     __eq__, __ne__ = _equality("eq"), _equality("ne")
     __matmul__ = _operator("__matmul__")

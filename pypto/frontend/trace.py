@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -77,6 +77,29 @@ class Flow:
     """The bounds of the open calls of `pypto.loop`."""
 
 
+class Watcher:
+    """Follows what a kernel's author calls, as opposed to what those calls do in turn."""
+
+    def operation(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return function(*args, **kwargs)
+
+    def declared(self, storage: Storage) -> None:
+        """A tensor with no contents was made."""
+
+    def assigned(self, name: str, storage: Storage) -> None:
+        """A variable was given a tensor."""
+
+    def loop(self, hints: Mapping[str, Any]) -> None:
+        """A run-time loop is about to start."""
+
+    def iteration(self, index: Expr) -> None:
+        """The body of a run-time loop starts."""
+
+    def constant(self, value: SSAValue, written: float) -> SSAValue:
+        """What to use for `value`, which is `written` rounded to a float type."""
+        return value
+
+
 class Deferred:
     """The source of a variable that costs no IR until something uses it."""
 
@@ -114,8 +137,11 @@ class Trace:
         target: Target,
         facts: dict[Hashable, Any] | None = None,
         external: Collection[int] = (),
+        watcher: Watcher | None = None,
     ):
         self.target = target
+        self.watcher = watcher or Watcher()
+        self.in_operation = False
         self.facts = {} if facts is None else facts
         self.learned = False
         self.external = external

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import io
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -17,8 +16,8 @@ from pypto.backend import EMITTERS
 from pypto.backend.identifiers import function_name
 from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import Array
-from pypto.driver.files import write_whole
-from pypto.errors import ArgumentValueError, PyptoError
+from pypto.driver.files import save_array
+from pypto.errors import ArgumentValueError
 from pypto.target import PRESETS
 from pypto.tools.python_kernels import compile_from_file, split_reference
 from pypto.tools.reporting import exit_status, write_output
@@ -103,7 +102,8 @@ def _run(options: argparse.Namespace) -> None:
         files[name if name.isidentifier() and name not in files else function_name(name, files)] = output
     print(profile)
     if options.output is not None:
-        _save(Path(options.output), files)
+        for name, output in files.items():
+            save_array(Path(options.output, f"{name}.npy"), output)
 
 
 def _outputs(kernel: CompiledKernel, arguments: Sequence[Any], returned: Any) -> Iterator[tuple[str, Array]]:
@@ -119,18 +119,6 @@ def _summary(array: Array) -> str:
     finite = values[np.isfinite(values)]
     words = [f"min {finite.min():.6g}, mean {finite.mean():.6g}, max {finite.max():.6g}"] if finite.size else []
     return ", ".join(words + [f"{values.size - finite.size} not finite"] * (finite.size < values.size))
-
-
-def _save(folder: Path, outputs: dict[str, Array]) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PyptoError(f"cannot make the folder {folder}: {error.strerror}") from None
-    for name, array in outputs.items():
-        data = io.BytesIO()
-        # A .npy file has no name for bf16 or the 8-bit floats, so those go as plain bytes.
-        np.save(data, array if array.dtype.isbuiltin != 2 else array.view(f"V{array.itemsize}"), allow_pickle=False)
-        write_whole(folder / f"{name}.npy", data.getvalue())
 
 
 def _check(options: argparse.Namespace) -> None:

@@ -27,7 +27,7 @@ def is_generator(function: ast.AST) -> bool:
 def overwritten(target: ast.expr, body: Sequence[ast.stmt]) -> set[str]:
     """The names that every iteration of a loop assigns before it reads them."""
     read_first: set[str] = set()
-    return _assigned_after(body, _stored(target), read_first) - read_first
+    return _assigned_after(body, stored(target), read_first) - read_first
 
 
 def rebindings(function: ast.AST) -> dict[str, tuple[int, bool]]:
@@ -39,7 +39,7 @@ def rebindings(function: ast.AST) -> dict[str, tuple[int, bool]]:
             last_read[node.id] = max(last_read.get(node.id, 0), node.lineno)
         elif isinstance(node, ast.Assign | ast.AugAssign):
             for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for name in _stored(target):
+                for name in stored(target):
                     assignments[name] = max(assignments.get(name, node), node, key=lambda found: found.lineno)
     return {
         name: (node.lineno, last_read.get(name, 0) > (node.end_lineno or node.lineno))
@@ -47,11 +47,11 @@ def rebindings(function: ast.AST) -> dict[str, tuple[int, bool]]:
     }
 
 
-def _stored(node: ast.AST) -> set[str]:
+def stored(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Starred):
-        return _stored(node.value)
+        return stored(node.value)
     if isinstance(node, ast.Tuple | ast.List):
-        return {name for item in node.elts for name in _stored(item)}
+        return {name for item in node.elts for name in stored(item)}
     return {node.id} if isinstance(node, ast.Name) else set()
 
 
@@ -61,7 +61,7 @@ def _loaded(node: ast.AST) -> set[str]:
         if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Store):
             found.add(inner.id)
         elif isinstance(inner, ast.AugAssign):
-            found |= _stored(inner.target)
+            found |= stored(inner.target)
         elif isinstance(inner, ast.Call) and "scalar" in ast.unparse(inner.func).lower():
             # SymbolicScalar("flag") reads the variable of that name.
             found |= {str(argument.value) for argument in inner.args if isinstance(argument, ast.Constant)}
@@ -77,10 +77,10 @@ def _assigned_after(statements: Sequence[ast.stmt], assigned: set[str], read_fir
             assigned = first & second
         elif isinstance(statement, ast.For):
             read_first |= _loaded(statement.iter) - assigned
-            _assigned_after(statement.body, assigned | _stored(statement.target), read_first)
+            _assigned_after(statement.body, assigned | stored(statement.target), read_first)
             _assigned_after(statement.orelse, assigned, read_first)
         else:
             read_first |= _loaded(statement) - assigned
             if isinstance(statement, ast.Assign):
-                assigned.update(*map(_stored, statement.targets))
+                assigned.update(*map(stored, statement.targets))
     return assigned

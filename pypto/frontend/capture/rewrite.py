@@ -85,6 +85,19 @@ class _Rewriter(ast.NodeTransformer):
         node.iter = expression(f"{RUNTIME}.iterate(ITEMS, {mention}, {overwritten}{stopped})", node, ITEMS=node.iter)
         return node
 
+    def visit_Assign(self, node: ast.Assign | ast.AugAssign | ast.AnnAssign) -> list[ast.stmt]:
+        self.generic_visit(node)
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target] * (node.value is not None)
+        given = sorted(name for target in targets for name in names.stored(target) if not name.startswith("__"))
+        template = "\n".join(f"{RUNTIME}.assigned({name!r}, {name})" for name in given)
+        return [node, *statements(template, node)]
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        return self.visit_Assign(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
+        return self.visit_Assign(node)
+
     def visit_Assert(self, node: ast.Assert) -> ast.Assert:
         self.generic_visit(node)
         node.test = expression(f"{RUNTIME}.holds(TEST)", node, TEST=node.test)

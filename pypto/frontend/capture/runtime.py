@@ -14,6 +14,7 @@ from pypto.frontend import scalar
 from pypto.frontend.capture import callee as callee
 from pypto.frontend.control_flow import Branch, variables_of
 from pypto.frontend.scalar import SymbolicScalar, is_symbolic, truth
+from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, current
 from pypto.frontend.variables import Unknown
 
@@ -81,6 +82,12 @@ def contains(item: Any, container: Any) -> Any:
     if is_symbolic(item) and isinstance(container, list | tuple | set | frozenset | range):
         return _any(item == other for other in container)
     return item in container
+
+
+def assigned(name: str, value: Any) -> None:
+    if isinstance(value, Tensor) and value.storage is not None and (trace := ACTIVE.get()) is not None:
+        value.storage.christen(name)
+        trace.watcher.assigned(name, value.storage)
 
 
 def holds(test: Any) -> Any:

@@ -211,6 +211,11 @@ def pow(base: Operand, other: Operand, precision_type: Any = None) -> Tensor:
 
 
 @operation
+def __neg__(input: Tensor) -> Tensor:
+    return neg(input)
+
+
+@operation
 def __rtruediv__(divisor: Tensor, dividend: Operand) -> Tensor:
     return mul(reciprocal(divisor), dividend)
 

@@ -68,7 +68,8 @@ def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSA
         raise CompileError(f"the float {found} does not go with {dtype}; use an int, or pypto.cast the tensor")
     if isinstance(found, int) and abs(found) > (sys.float_info.max if dtype in FLOATS else 2**64 - 1):
         raise CompileError(f"an integer of {found.bit_length()} bits does not fit {dtype}")
-    return builder().scalar(found, element_for(dtype))
+    scalar = builder().scalar(found, element_for(dtype))
+    return current().watcher.constant(scalar, found) if dtype in FLOATS and not isinstance(found, Expr) else scalar
 
 
 def require_dtype(name: str, tensor: Storage, allowed: frozenset[DataType], kind: str) -> Storage:

@@ -8,36 +8,53 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
+from xdsl.ir import Operation
 
 from pypto.dialects.annotations import HOST
 from pypto.errors import CompileError
-from pypto.interpreter.base import PreparedInterpreter
+from pypto.interpreter.base import PreparedInterpreter, Runner
 from pypto.interpreter.control_flow import ControlFlowFunctions
 from pypto.interpreter.host import BufferFunctions, run_host
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scalars import ArithFunctions
-from pypto.interpreter.tensor.elementwise import ElementwiseFunctions
+from pypto.interpreter.tensor.elementwise import ElementwiseFunctions, Finish, rounded
 from pypto.interpreter.tensor.indexed import IndexedFunctions
 from pypto.interpreter.tensor.layout import LayoutFunctions
 from pypto.interpreter.tensor.reduction import ReductionFunctions
 
-__all__ = ["evaluate"]
+__all__ = ["Evaluator", "evaluate"]
+
+
+class Evaluator(PreparedInterpreter):
+    """Runs the host function of a module that is not yet tiled. Subclasses watch or change ops through `adapt`."""
+
+    def __init__(self, module: ModuleOp, finish: Finish = rounded):
+        """`finish` makes a result, which was computed at full width, a value of its type."""
+        host = next((op for op in module.ops if isinstance(op, func.FuncOp) and HOST in op.attributes), None)
+        if host is None:
+            raise CompileError(f"the module has no function marked {HOST}")
+        self.host, self.origins = host, Origins()
+        super().__init__(
+            module,
+            ArithFunctions(),
+            ControlFlowFunctions(),
+            BufferFunctions(self.origins),
+            ElementwiseFunctions(finish),
+            IndexedFunctions(self.origins),
+            LayoutFunctions(),
+            ReductionFunctions(finish),
+        )
+
+    def run(self, arguments: Sequence[Any]) -> PythonValues:
+        """Writes to `arguments` in place."""
+        return run_host(self, self.host, arguments, self.origins)
+
+    def adapt(self, op: Operation, run: Runner) -> Runner:
+        return run
+
+    def _prepare_op(self, op: Operation) -> Runner:
+        return self.adapt(op, super()._prepare_op(op))
 
 
 def evaluate(module: ModuleOp, arguments: Sequence[Any]) -> PythonValues:
-    """Run the host function of a module that is not yet tiled. It writes to `arguments` in place."""
-    host = next((op for op in module.ops if isinstance(op, func.FuncOp) and HOST in op.attributes), None)
-    if host is None:
-        raise CompileError(f"the module has no function marked {HOST}")
-    origins = Origins()
-    interpreter = PreparedInterpreter(
-        module,
-        ArithFunctions(),
-        ControlFlowFunctions(),
-        BufferFunctions(origins),
-        ElementwiseFunctions(),
-        IndexedFunctions(origins),
-        LayoutFunctions(),
-        ReductionFunctions(),
-    )
-    return run_host(interpreter, host, arguments, origins)
+    return Evaluator(module).run(arguments)

@@ -16,6 +16,8 @@ from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.conversion import Array, convert, widen
 from pypto.interpreter.tensor.values import Tensor, poison_of, same_shape, scalar_array
 
+Finish = Callable[[Array, Attribute], Array]
+
 
 def _power(base: Array, exponent: Array) -> Array:
     """A negative power of an integer is truncated toward zero."""
@@ -105,14 +107,14 @@ def rounded(values: Array, element: Attribute) -> Array:
     return values.astype(dtype, copy=False) if dtype.kind in "fiub" and dtype.itemsize > 1 else convert(values, dtype)
 
 
-def _function(op: pypto.ElementwiseOp) -> Callable[..., Array]:
+def _function(op: pypto.ElementwiseOp, finish: Finish) -> Callable[..., Array]:
     element, result = op.operand_element, pypto.element_type(op.result)
     if isinstance(op, pypto.CastOp):
         return lambda x: convert(x, numpy_dtype(result), op.rounding.data.name, op.saturate is not None)
     if isinstance(op, pypto.BitcastOp):
         return lambda x: x.view(numpy_dtype(result))
     function = _COMPARISONS[op.predicate.data] if isinstance(op, pypto.CompareOp) else _FUNCTIONS[type(op)]
-    return lambda *operands: rounded(function(*(exact(x, element) for x in operands)), result)
+    return lambda *operands: finish(function(*(exact(x, element) for x in operands)), result)
 
 
 def _tensors(operands: tuple[Any, ...], element: Attribute) -> list[Tensor]:
@@ -124,9 +126,12 @@ def _tensors(operands: tuple[Any, ...], element: Attribute) -> list[Tensor]:
 
 @register_impls
 class ElementwiseFunctions(InterpreterFunctions):
+    def __init__(self, finish: Finish):
+        self._finish = finish
+
     @prepares(pypto.ElementwiseOp)
     def prepare_elementwise(self, interpreter: Interpreter, op: pypto.ElementwiseOp) -> Runner:
-        function, element = _function(op), op.operand_element
+        function, element = _function(op, self._finish), op.operand_element
 
         def run(*operands: Any) -> Tensor:
             tensors = _tensors(operands, element)

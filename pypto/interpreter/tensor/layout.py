@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import numpy_dtype
+from pypto.dialects.pypto.probe import ProbeOp
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
 from pypto.interpreter.buffer import Buffer
 from pypto.interpreter.tensor.values import Tensor, box, poison_of, promise, run_time_shape, same_shape, scalar_array
@@ -31,6 +32,16 @@ class LayoutFunctions(InterpreterFunctions):
     @prepares(pypto.StageOp)
     def prepare_stage(self, interpreter: PreparedInterpreter, op: pypto.StageOp) -> Runner:
         return interpreter.region_runner(op.body)
+
+    @prepares(pypto.DeviceOp)
+    def prepare_device(self, interpreter: PreparedInterpreter, op: pypto.DeviceOp) -> Runner:
+        """Until it is tiled, a launch has one block."""
+        body = interpreter.region_runner(op.body)
+        return lambda blocks: body()
+
+    @prepares(ProbeOp)
+    def prepare_probe(self, interpreter: Interpreter, op: ProbeOp) -> Runner:
+        return lambda *values: None
 
     @prepares(pypto.ViewOp)
     def prepare_view(self, interpreter: Interpreter, op: pypto.ViewOp) -> Runner:

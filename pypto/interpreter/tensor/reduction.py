@@ -12,7 +12,7 @@ from pypto.dialects import pypto
 from pypto.dialects.elements import MX_BLOCK, is_float, numpy_dtype
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.conversion import Array, convert, widen
-from pypto.interpreter.tensor.elementwise import exact, rounded
+from pypto.interpreter.tensor.elementwise import Finish, exact
 from pypto.interpreter.tensor.values import Tensor, poison_of, promise, same_shape
 
 _COMBINERS: dict[pypto.Combiner, np.ufunc] = {
@@ -37,7 +37,9 @@ def _line_poison(source: Tensor, axis: int, shape: tuple[int, ...]) -> Array | N
     return None if source.poison is None else np.broadcast_to(source.poison.max(axis, keepdims=True, initial=0), shape)
 
 
-def _finished(sums: Array, epilogue: pypto.Epilogue, rows: Sequence[Tensor], result: Attribute) -> Array:
+def _finished(
+    sums: Array, epilogue: pypto.Epilogue, rows: Sequence[Tensor], result: Attribute, finish: Finish
+) -> Array:
     """A product's result. `rows` has the tensors of its epilogue."""
     for row in rows:
         same_shape(row.shape, (*sums.shape[:-2], 1, sums.shape[-1]))
@@ -51,14 +53,14 @@ def _finished(sums: Array, epilogue: pypto.Epilogue, rows: Sequence[Tensor], res
         sums = sums.astype(np.float32) * np.float32(epilogue.scale)
     if epilogue.relu:
         sums = np.maximum(sums, 0)
-    return convert(sums, numpy_dtype(result), "RINT", saturate=True) if epilogue.is_scaled else rounded(sums, result)
+    return convert(sums, numpy_dtype(result), "RINT", saturate=True) if epilogue.is_scaled else finish(sums, result)
 
 
-def _on_lines(op: pypto.AxisOp, function: Callable[[Array, int], Array]) -> Runner:
+def _on_lines(op: pypto.AxisOp, function: Callable[[Array, int], Array], finish: Finish) -> Runner:
     axis, element, result = op.axis.value.data, pypto.element_type(op.source), pypto.element_type(op.result)
 
     def run(source: Tensor) -> Tensor:
-        values = rounded(function(exact(source.values, element), axis), result)
+        values = finish(function(exact(source.values, element), axis), result)
         return Tensor(values, _line_poison(source, axis, values.shape))
 
     return run
@@ -79,21 +81,26 @@ def _scaled(factor: Tensor, scale: Tensor, axis: int) -> Tensor:
 
 @register_impls
 class ReductionFunctions(InterpreterFunctions):
+    def __init__(self, finish: Finish):
+        self._finish = finish
+
     @prepares(pypto.ReduceOp)
     def prepare_reduce(self, interpreter: Interpreter, op: pypto.ReduceOp) -> Runner:
         combiner = op.combiner.data
         reduce = _COMBINERS[combiner].reduce
-        return _on_lines(op, lambda x, axis: reduce(x, axis, x.dtype, keepdims=True, initial=_identity(combiner, x)))
+        return _on_lines(
+            op, lambda x, axis: reduce(x, axis, x.dtype, keepdims=True, initial=_identity(combiner, x)), self._finish
+        )
 
     @prepares(pypto.ArgReduceOp)
     def prepare_arg_reduce(self, interpreter: Interpreter, op: pypto.ArgReduceOp) -> Runner:
         find = np.argmax if op.combiner.data == pypto.Combiner.MAX else np.argmin
         # The sum of an empty line is 0, which serves as its position.
-        return _on_lines(op, lambda x, axis: (find if x.shape[axis] else np.sum)(x, axis, keepdims=True))
+        return _on_lines(op, lambda x, axis: (find if x.shape[axis] else np.sum)(x, axis, keepdims=True), self._finish)
 
     @prepares(pypto.SoftmaxOp)
     def prepare_softmax(self, interpreter: Interpreter, op: pypto.SoftmaxOp) -> Runner:
-        return _on_lines(op, _softmax)
+        return _on_lines(op, _softmax, self._finish)
 
     @prepares(pypto.ScanOp)
     def prepare_scan(self, interpreter: Interpreter, op: pypto.ScanOp) -> Runner:
@@ -101,7 +108,7 @@ class ReductionFunctions(InterpreterFunctions):
 
         def run(source: Tensor) -> Tensor:
             values = exact(source.values, element)
-            running = rounded(_COMBINERS[op.combiner.data].accumulate(values, axis, values.dtype), element)
+            running = self._finish(_COMBINERS[op.combiner.data].accumulate(values, axis, values.dtype), element)
             return Tensor(running, None if source.poison is None else np.maximum.accumulate(source.poison, axis))
 
         return run
@@ -133,7 +140,9 @@ class ReductionFunctions(InterpreterFunctions):
             rows = rest[2 * has_scales :]
             same_shape(rhs.shape[:-1], (*lhs.shape[:-2], lhs.shape[-1]))
             product = np.matmul(*(exact(x.values, element).astype(np.float64, copy=False) for x in (lhs, rhs)))
-            values = _finished(product if is_float(element) else product.astype(np.int64), epilogue, rows, result)
+            values = _finished(
+                product if is_float(element) else product.astype(np.int64), epilogue, rows, result, self._finish
+            )
             lines = (_line_poison(lhs, -1, values.shape), *(_line_poison(x, -2, values.shape) for x in (rhs, *rows)))
             present = [poison for poison in lines if poison is not None]
             return Tensor(values, np.maximum.reduce(present) if present else None)

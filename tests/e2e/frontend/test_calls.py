@@ -223,13 +223,28 @@ def test_a_compiled_kernel_is_called_like_its_function():
     close(out, X * 3 + 1)
 
 
-def test_strict_mode_is_refused_and_not_ignored(monkeypatch):
-    kernel = pypto.jit(lambda x: x.fill_(0))
-    with pytest.raises(pypto.PyptoError, match="not available"):
-        pypto.compile(kernel, X, strict=True)
-    monkeypatch.setenv("PYPTO_STRICT", "1")
-    with pytest.raises(pypto.PyptoError, match="not available"):
-        kernel(X.copy())
+def test_a_module_takes_no_example_arguments():
+    text = pypto.compile(lambda x: x.fill_(0), X).ir("pypto")
+    with pytest.raises(pypto.ArgumentTypeError, match="example arguments"):
+        pypto.compile(text, X)
+    with pytest.raises(pypto.ArgumentTypeError, match="'taget'"):
+        pypto.compile(text, taget="a5")
+
+
+def test_tensors_made_on_one_line_keep_their_own_names():
+    def by_tuple(x):
+        first, second = pypto.tensor([4, 6]), pypto.tensor([4, 6])
+        first[:] = x
+        x[:] = first + second
+
+    def by_semicolon(x):
+        first = pypto.tensor([4, 6]); second = pypto.tensor([4, 6])  # noqa: E702  # fmt: skip
+        first[:] = x
+        x[:] = first + second
+
+    for function in (by_tuple, by_semicolon):
+        with pytest.raises(pypto.UninitializedError, match="'second'"):
+            pypto.jit(function)(X.copy())
 
 
 def test_the_old_decorator_takes_wrapped_tensors(compilations):

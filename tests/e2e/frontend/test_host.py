@@ -78,8 +78,6 @@ def test_hints_and_borrowed_names_change_no_value():
         set_operation_options(combine_axis=True)
         pypto.set_semantic_label("scale")
         pypto.set_pass_options(sg_set_scope=(1, 2), vec_nbuffer_setting={-1: 2})
-        pypto.pass_verify_print(x)
-        pypto.pass_verify_save(x, "x")
         return reciprocal_times(x, 127.0)
 
     pypto.set_verify_golden_data(goldens=[X])

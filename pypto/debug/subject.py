@@ -1,0 +1,122 @@
+"""What the tools examine: a program at the tensor level, with the arguments of one call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, ModuleOp, f64
+from xdsl.ir import SSAValue
+
+from pypto.dialects.annotations import options_of, set_options
+from pypto.dialects.pypto.probe import ProbeOp, Probing
+from pypto.driver import CompiledKernel
+from pypto.driver.arguments import Array
+from pypto.driver.binding import Binding
+from pypto.driver.kernel import merge_parameters
+from pypto.driver.signature import parameters_of
+from pypto.errors import ArgumentTypeError
+from pypto.frontend.diagnostics import user_location
+from pypto.frontend.kernel import CompiledFunction, kernel_in
+from pypto.frontend.storage import Storage
+from pypto.frontend.trace import Watcher, current
+from pypto.interpreter import entry_of
+from pypto.lowering.index_expr import Expr
+from pypto.target import Target
+
+WRITTEN = "pypto.written"
+"""On a float constant: the number that its author wrote, before it was rounded to its type."""
+
+Outputs = dict[str, Array]
+
+
+class Subject:
+    """The arguments are never changed: each run gets copies."""
+
+    def __init__(self, module: ModuleOp, arguments: Sequence[Any]):
+        self.module = module.clone()
+        self.entry = entry_of(self.module)
+        self.name = self.entry.sym_name.data
+        self.parameters = parameters_of(self.module)
+        self._arguments = arguments
+        for alias in self._binding().aliases:
+            merge_parameters(self.entry, alias)
+
+    def _binding(self) -> Binding:
+        return Binding(self.name, self.parameters, self._arguments, keep_unchanged=True)
+
+    def arguments(self) -> list[Any]:
+        return self._binding().values
+
+    def outputs(self, arguments: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
+        """By name, the arguments that a run may write and then its results."""
+        named = {p.name: value for p, value in zip(self.parameters, arguments, strict=True) if p.is_written}
+        for number, result in enumerate(results):
+            name = "result" if len(results) == 1 else f"result{number}"
+            named[f"returned {name}" if name in named else name] = result
+        return named
+
+    def run(self, program: Callable[[Sequence[Any]], Sequence[Any]]) -> Outputs:
+        arguments = self.arguments()
+        return {name: np.asarray(value) for name, value in self.outputs(arguments, program(arguments)).items()}
+
+
+class _Annotator(Watcher):
+    """Keeps in the IR what only the source knows: variables, loop indices, and constants as they were written."""
+
+    def assigned(self, name: str, storage: Storage) -> None:
+        trace = current()
+        if storage.objection is None and storage.make_buffer is None and trace.scope.sees(storage.scope):
+            trace.move_to(user_location())
+            if not storage.is_blank:
+                trace.builder.emit(ProbeOp(Probing.NAME, [storage.read()], [name]))
+
+    def operation(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        result = function(*args, **kwargs)
+        # `t[:] = value` may rebind the tensor without ever giving it a buffer.
+        storage = args[0].storage if function.__name__ in ("move", "__setitem__", "fill_") and args else None
+        if storage is not None and not storage.in_memory and storage.name:
+            self.assigned(storage.name, storage)
+        return result
+
+    def iteration(self, index: Expr) -> None:
+        builder = current().builder
+        builder.emit(ProbeOp(Probing.INDEX, [builder.index(index)]))
+
+    def constant(self, value: SSAValue, written: float) -> SSAValue:
+        assert isinstance(value.owner, arith.ConstantOp)
+        own = current().builder.clone(value.owner)
+        own.attributes[WRITTEN] = FloatAttr(float(written), f64)
+        return own.result
+
+
+def subject_of(
+    kernel: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    target: Target | str | None = None,
+    *,
+    annotated: bool = False,
+) -> Subject:
+    """`kernel` is a jit kernel, a plain function or a `CompiledKernel`."""
+    if isinstance(kernel, CompiledFunction):
+        function, call = kernel._kernel, kernel._kernel._bind(args, kwargs, kernel._constants)
+        target, options = target or kernel.target, options_of(kernel._source)
+    elif isinstance(kernel, CompiledKernel):
+        if not kernel._has_tensor_level():
+            raise ArgumentTypeError(f"{kernel.name} is tile code, and this tool works on tensor programs")
+        if kwargs:
+            raise ArgumentTypeError(f"{kernel.name} takes its arguments by position, not as {next(iter(kwargs))!r}")
+        return Subject(kernel._source, args)
+    elif callable(kernel):
+        function = kernel_in(kernel)
+        call, options = function._bind(args, kwargs), function._pass_options()
+    else:
+        raise ArgumentTypeError(f"expected a kernel, not {type(kernel).__name__}; IR goes through pypto.compile first")
+    watcher = _Annotator if annotated else Watcher
+    traced = function._traced(call, Target.get(target), function._fingerprint(call), watcher)
+    module = traced.probed if annotated and traced.probed is not None else traced.module
+    set_options(module, options)
+    return Subject(module, call.arrays)
