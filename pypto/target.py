@@ -10,6 +10,7 @@ from typing import Any
 from pypto.errors import ArgumentTypeError, ArgumentValueError
 
 KIB = 1024
+MIB = 1024 * KIB
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,52 @@ class Target:
     acc_bytes: int = 128 * KIB
     bias_bytes: int = 1 * KIB
     scaling_bytes: int = 2 * KIB
+    l2_bytes: int = 192 * MIB
+    """Shared by all cores."""
+
+    # The cycle model. "Spec" is the vendor's configuration, and G1 to F1 are the measurements in docs/cycle-model.md.
 
     clock_mhz: float = 1850.0
-    launch_us: float = 8.0
+    """Spec."""
+    launch_us: float = 7.0
+    """Fitted to the shortest rows of G1 and F1."""
+    issue_cycles: float = 1.0
+    """For the scalar unit to do one op of arithmetic, or to issue one instruction or flag. pto-isa's guess."""
+    cross_core_cycles: float = 250.0
+    """From a signal until another core sees it. A quarter of the four hand-overs in pto-isa's attention model."""
+
     gm_rate: float | None = 800.0
-    """Distinct GM bytes per cycle for the whole chip; None lifts the limit."""
-    gm_to_vec_rate: float = 85.0
-    gm_to_mat_rate: float = 85.0
+    """Between L2 and the memory behind it, for the whole chip; None lifts the limit. From G3; spec is 768."""
+    l2_rate: float | None = 2640.0
+    """Of loads, for the whole chip; None lifts the limit. Spec: 110 for each of 24 cores."""
+    l2_write_rate: float | None = 1000.0
+    """The chip's rate of stores at which each takes twice as long; None lifts the contention. Fitted to F1."""
+    gm_latency_cycles: float = 264.0
+    """From the end of a transfer's turn on its pipe until it is complete. pto-isa's reference times for loads."""
+    gm_to_mat_rate: float = 95.0
+    """Of aligned rows that hit L2. Fitted to G1; spec is 110."""
+    gm_to_vec_rate: float = 95.0
+    """Taken to be that of the cube core, as it is in the spec."""
+    miss_rate: float = 80.0
+    """Of a long run of bytes that miss L2. Fitted to the rows of G3 in NZ order."""
+    row_miss_rate: float = 44.0
+    """Of the first 512 bytes of each such run. CATLASS's fit for rows of that length."""
+    acc_to_gm_rate: float = 76.0
+    """From the store pipe's busy share in G1."""
     vec_to_gm_rate: float = 64.0
-    acc_to_gm_rate: float = 72.0
+    """Spec."""
+
+    cube_startup_cycles: float = 12.0
+    """Of each product. From the cube's busy share in G1."""
     mat_to_l0_rate: float = 128.0
+    l0_startup_cycles: float = 13.0
+    """With `mat_to_l0_rate`, from the busy share of MTE1 in G1."""
+    acc_to_mat_rate: float = 74.0
+    """pto-isa's default."""
+    narrow_rate: float = 19.0
+    """Of fills of L1, and of moves from it to GM, bias and scaling. pto-isa's default."""
+    cross_core_rate: float = 128.0
+    """Between the memories of a cube and a vector core, on A5. Spec."""
 
     def __post_init__(self) -> None:
         if self.arch not in ("a2a3", "a5"):
@@ -59,6 +96,14 @@ class Target:
     def capacity(self, space: str) -> int:
         """Usable bytes of an on-chip memory, named as in `loc=`."""
         return int(getattr(self, f"{space}_bytes"))
+
+    def cube_passes(self, element_bytes: int) -> int:
+        """Cycles for 16 x 16 outputs and 32 bytes of depth."""
+        return 1 if element_bytes < 4 else 8 if self.arch == "a5" else 2
+
+    def peak_macs(self, element_bytes: int) -> float:
+        """Multiply-adds a cycle, on all cube cores."""
+        return self.cube_cores * 16 * 16 * (32 / element_bytes) / self.cube_passes(element_bytes)
 
     def replace(self, **changes: Any) -> Target:
         known = [field.name for field in dataclasses.fields(self)]
@@ -77,25 +122,31 @@ class Target:
         return PRESETS[name]
 
 
+_A5 = Target(
+    name="a5",
+    arch="a5",
+    cube_cores=28,
+    vector_cores=56,
+    vec_bytes=248 * KIB,
+    acc_bytes=256 * KIB,
+    bias_bytes=4 * KIB,
+    scaling_bytes=4 * KIB,
+    l2_bytes=128 * MIB,
+    clock_mhz=1650.0,
+    gm_rate=28 * 31.0,
+    l2_rate=28 * 100.0,
+    gm_to_vec_rate=100.0,
+    gm_to_mat_rate=100.0,
+    mat_to_l0_rate=256.0,
+)
+_LARGE_A5 = _A5.replace(cube_cores=32, vector_cores=64, l2_rate=32 * 100.0)
+_SMALL_A2 = Target(cube_cores=20, vector_cores=40, l2_rate=20 * 110.0)
+
 PRESETS = {
     target.name: target
     for target in (
         Target(),
-        Target(
-            name="a5",
-            arch="a5",
-            cube_cores=28,
-            vector_cores=56,
-            vec_bytes=248 * KIB,
-            acc_bytes=256 * KIB,
-            bias_bytes=4 * KIB,
-            scaling_bytes=4 * KIB,
-            clock_mhz=1650.0,
-            gm_rate=868.0,
-            gm_to_vec_rate=100.0,
-            gm_to_mat_rate=100.0,
-            mat_to_l0_rate=256.0,
-        ),
+        _A5,
         Target(
             name="ascend910",
             vec_bytes=1024 * KIB,
@@ -103,5 +154,12 @@ PRESETS = {
             left_bytes=128 * KIB,
             right_bytes=128 * KIB,
         ),
+        Target(name="910b1"),
+        Target(name="910b2", clock_mhz=1800.0),
+        _SMALL_A2.replace(name="910b3", clock_mhz=1800.0),
+        _SMALL_A2.replace(name="910b4", clock_mhz=1500.0, gm_rate=480.0),
+        Target(name="910c4"),
+        _LARGE_A5.replace(name="950pr", gm_rate=32 * 31.0),
+        _LARGE_A5.replace(name="950dt", gm_rate=32 * 70.0),
     )
 }

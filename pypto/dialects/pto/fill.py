@@ -26,7 +26,7 @@ class Fill(Instruction):
         return Pipe.MTE2 if self.fills_mat() else Pipe.V
 
     def cost(self, arch: str) -> Cost:
-        return Transfer(19) if self.fills_mat() else self.COST
+        return Transfer("narrow_rate") if self.fills_mat() else self.COST
 
     def verify_operands(self) -> None:
         if not self.fills_mat():
