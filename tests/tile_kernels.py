@@ -23,6 +23,18 @@ LAYOUTS = {
 }
 _USUAL_LAYOUT = {"mat": "nz", "left": "zz", "right": "zn", "acc": "acc"}
 
+IDEAL = Target(
+    issue_cycles=0,
+    cross_core_cycles=0,
+    gm_latency_cycles=0,
+    gm_rate=None,
+    l2_rate=None,
+    l2_write_rate=None,
+    **dict.fromkeys(["gm_to_vec_rate", "gm_to_mat_rate", "miss_rate", "row_miss_rate"], 128),
+    **dict.fromkeys(["vec_to_gm_rate", "acc_to_gm_rate"], 64),
+)
+"""A chip whose loads and stores take only their bytes over a round rate, if they are aligned."""
+
 SIMULATED = set()
 """The ops of every kernel that has run to its end."""
 

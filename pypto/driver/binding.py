@@ -39,7 +39,10 @@ class _Memory:
 
 
 class Binding:
-    """The values for one run. Arrays are used in place, unless their layout or `keep_unchanged` calls for a copy."""
+    """The values for one run. Arrays are used in place, unless their layout calls for a copy.
+
+    With `keep_unchanged` they are for a profile, which writes nothing.
+    """
 
     def __init__(self, function: str, parameters: Sequence[Parameter], arguments: Sequence[Any], keep_unchanged: bool):
         if len(arguments) != len(parameters):
@@ -73,7 +76,7 @@ class Binding:
     def _stage(self, memory: _Memory, keep_unchanged: bool) -> None:
         (original, array), *others = memory.arrays.items()
         dense = array
-        if not _is_dense(array) or (memory.is_written and (keep_unchanged or not array.flags.writeable)):
+        if not _is_dense(array) or (memory.is_written and not (keep_unchanged or array.flags.writeable)):
             dense = np.array(array, array.dtype.newbyteorder("="), order="C")
             if memory.is_written and not keep_unchanged:
                 self._copies += [(dense, own) for own in memory.arrays.values() if own.flags.writeable][:1]

@@ -62,26 +62,23 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""
-        if self._engine.name != "fast":
-            return CompiledKernel.run(self, *arguments, block_dim=block_dim)[0]
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
-        aliases = self._aliases(binding)
         with without_ir_dumps():
-            if aliases not in self._fast_engines:
-                self._fast_engines[aliases] = self._engine.fast_engine(
-                    self._variant(aliases) if aliases else self._lowered
-                )
-            return binding.finish(self._fast_engines[aliases].run(binding.values, block_dim=block_dim))
+            runner = self._fast_engine_for(binding) if self._engine.name == "fast" else self._simulator_for(binding)
+            return binding.finish(runner.run(binding.values, block_dim=block_dim))
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         """What a call gives, together with the profile of that same run."""
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
-        results, profile = self._run(binding, block_dim)
+        with without_ir_dumps():
+            results, profile = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
         return binding.finish(results), profile
 
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
-        """The model's estimate of a run on these arguments, which stay as they are."""
-        return self._run(Binding(self.name, self.parameters, arguments, keep_unchanged=True), block_dim)[1]
+        """The model's estimate of a run on these arguments, which stay as they are. It looks for no faults."""
+        binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
+        with without_ir_dumps():
+            return self._simulator_for(binding).profile(binding.values, block_dim=block_dim)
 
     def ir(self, level: str = "pto", locations: bool = False) -> str:
         """The whole module as text: "pypto" before lowering, or "pto" after."""
@@ -111,12 +108,15 @@ class CompiledKernel:
         # A device function addresses memory as it is told, and the simulator checks the outcome.
         return tuple(alias for alias in binding.aliases if isinstance(self.parameters[alias.position].type, MemRefType))
 
-    def _run(self, binding: Binding, block_dim: int) -> tuple[Sequence[Any], Profile]:
-        aliases = self._aliases(binding)
-        with without_ir_dumps():
-            if aliases not in self._simulators:
-                self._simulators[aliases] = Simulator(self._variant(aliases) if aliases else self._lowered)
-            return self._simulators[aliases].run(binding.values, block_dim=block_dim)
+    def _simulator_for(self, binding: Binding) -> Simulator:
+        if (aliases := self._aliases(binding)) not in self._simulators:
+            self._simulators[aliases] = Simulator(self._variant(aliases) if aliases else self._lowered)
+        return self._simulators[aliases]
+
+    def _fast_engine_for(self, binding: Binding) -> FastEngine:
+        if (aliases := self._aliases(binding)) not in self._fast_engines:
+            self._fast_engines[aliases] = self._engine.fast_engine(self._variant(aliases) if aliases else self._lowered)
+        return self._fast_engines[aliases]
 
     def _variant(self, aliases: Sequence[Alias]) -> ModuleOp:
         """The program, lowered in the knowledge that some of its arguments are one buffer."""

@@ -53,10 +53,11 @@ class TileKernel(CompiledKernel):
         self.run_bound(self._by_symbol(arguments, block_dim))
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
-        return None, self.run_bound(self._by_symbol(arguments, block_dim))
+        self(*arguments, block_dim=block_dim)
+        return None, self.profile(*arguments, block_dim=block_dim)
 
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
-        return self.run_bound(self._by_symbol(arguments, block_dim), keep_unchanged=True)
+        return self.profile_bound(self._by_symbol(arguments, block_dim))
 
     def emit(self, language: str) -> str:
         self._raise_hazard()
@@ -81,8 +82,23 @@ class TileKernel(CompiledKernel):
         return uses
 
     @collector_paused()
-    def run_bound(self, arrays: Mapping[Symbol, Any], keep_unchanged: bool = False) -> Profile:
+    def run_bound(self, arrays: Mapping[Symbol, Any]) -> None:
         """Run on arrays that are bound as for `uses_of`."""
+        kernel, parts, binding = self._bind(arrays, keep_unchanged=False)
+        written = (part for buffer, part in parts.items() if buffer.is_written)
+        with restored_on_fault(written), without_ir_dumps():
+            kernel._simulator.run([parts[buffer] for buffer in kernel._buffers])
+        binding.finish(())
+
+    @collector_paused()
+    def profile_bound(self, arrays: Mapping[Symbol, Any]) -> Profile:
+        kernel, parts, _ = self._bind(arrays, keep_unchanged=True)
+        return kernel._simulator.profile([parts[buffer] for buffer in kernel._buffers])
+
+    def _bind(
+        self, arrays: Mapping[Symbol, Any], keep_unchanged: bool
+    ) -> tuple[TileKernel, dict[Buffer, Array], Binding]:
+        """The program for these arrays, and the part of them that each of its buffers is."""
         uses = self.uses_of(arrays)
         self._raise_hazard()
         parameters = [
@@ -92,23 +108,19 @@ class TileKernel(CompiledKernel):
         binding = Binding(self.name, parameters, [arrays[key] for key in uses], keep_unchanged)
         dense = dict(zip(uses, binding.values, strict=True))
         parts = {buffer: _part(dense[key], key, buffer) for key, buffers in uses.items() for buffer in buffers}
-        if binding.aliases:
-            profile = self._run_merged(uses, dense, [(alias.position, alias.original) for alias in binding.aliases])
-        else:
-            written = (part for buffer, part in parts.items() if buffer.is_written)
-            with restored_on_fault(written), without_ir_dumps():
-                profile = self._simulator.run([parts[buffer] for buffer in self._buffers])[1]
-        binding.finish(())
-        return profile
+        if not binding.aliases:
+            return self, parts, binding
+        merged, renamed = self._merge(uses, dense, [(alias.position, alias.original) for alias in binding.aliases])
+        return *merged._bind(renamed, keep_unchanged)[:2], binding
 
     @cached_property
     def _simulator(self) -> Simulator:
         return Simulator(self._lowered)
 
-    def _run_merged(
+    def _merge(
         self, uses: Mapping[Symbol, list[Buffer]], arrays: Mapping[Symbol, Array], twins: Sequence[tuple[int, int]]
-    ) -> Profile:
-        """Run the program as compiled with one name for each array that is bound twice."""
+    ) -> tuple[TileKernel, dict[Symbol, Array]]:
+        """The program as compiled with one name for each array that is bound twice, and the arrays by those names."""
         keys = list(uses)
         names = {keys[position]: label(keys[original]) for twin, original in twins for position in (twin, original)}
         if (signature := (*names.items(), *keys)) not in self._merged:
@@ -116,7 +128,7 @@ class TileKernel(CompiledKernel):
             self._merged[signature] = TileKernel(
                 redirected(self.listing, moves), self.target, self._repairs, self._engine
             )
-        return self._merged[signature].run_bound({names.get(key, key): array for key, array in arrays.items()})
+        return self._merged[signature], {names.get(key, key): array for key, array in arrays.items()}
 
     def _by_symbol(self, arguments: Sequence[Any], block_dim: int) -> dict[Symbol, Any]:
         symbols = [buffer.symbol for buffer in self._buffers]

@@ -29,7 +29,6 @@ from pypto.interpreter.ordering import (
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scheduler import Scheduler
 from pypto.interpreter.tiles import Tile, TileHandle
-from pypto.interpreter.timing import Timeline
 from pypto.interpreter.traffic import Traffic
 from pypto.interpreter.unit_flag import UnitFlags
 from pypto.progress import Progress
@@ -43,17 +42,14 @@ class Demand(NamedTuple):
     pipe: int
     reads: Sequence[Footprint]
     writes: Sequence[Footprint]
-    work: float
-    latency: float
     unit_flag: pto.Phase | None = None
 
 
 class Signal(NamedTuple):
-    """What one core of a group hands to another: all that is certain, and when."""
+    """What one core of a group hands to another: all that is certain."""
 
     member: int
     clock: Clock
-    time: float
     op: Operation
 
 
@@ -77,7 +73,6 @@ class Group:
 class Core:
     def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
         self.group, self.block, self.member, self.kind = group, group.block, member, kind
-        self.timeline = Timeline()
         self._unit_flags = UnitFlags()
         self._element_writes: defaultdict[Tile, dict[int, Access]] = defaultdict(dict)
         """The last write of each single element. Footprints for them would be too many."""
@@ -93,8 +88,8 @@ class Core:
         return self.group.name_of(self.member)
 
     def issue(self, demand: Demand, operands: tuple[Any, ...]) -> None:
-        """Check an instruction against all that touched its bytes before, note it, and count its cycles."""
-        op, pipe, reads, writes, work, latency, phase = demand
+        """Check an instruction against all that touched its bytes before, and note it."""
+        op, pipe, reads, writes, phase = demand
         if phase:
             if writes:
                 self._unit_flags.multiply(op, phase, writes[0].extent, self.ordering.clocks[pipe])
@@ -125,7 +120,6 @@ class Core:
         for footprint in writes:
             footprint.write = access
             footprint.reads.clear()
-        self.timeline.issue(pipe, work, latency)
 
     def admit(self, writer: Core, demand: Demand, operands: tuple[Any, ...]) -> None:
         """Check and note a write into this core's memory by another core of its group."""
@@ -170,14 +164,12 @@ class Core:
 
     def drain(self) -> None:
         self.ordering.drain()
-        self.timeline.drain()
 
     def signal(self, pipe: int, op: Operation) -> Signal:
-        return Signal(self.member, self.ordering.release(pipe), self.timeline.release(pipe), op)
+        return Signal(self.member, self.ordering.release(pipe), op)
 
     def receive(self, pipe: int, signal: Signal) -> None:
         self.ordering.acquire(pipe, seen_from(signal.clock, signal.member, self.member))
-        self.timeline.acquire(pipe, signal.time)
 
 
 def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, verb: str) -> HazardError:
@@ -238,7 +230,6 @@ class Chip:
         self.warned: set[Operation] = set()
         self.origins = Origins()
         self.scheduler = Scheduler()
-        self.peak_bytes: dict[str, int] = {}
 
     def computes(self, op: Operation) -> bool:
         """Whether `op` gives values. If not, it is only checked."""

@@ -129,9 +129,6 @@ class CrossCoreFunctions(ChipFunctions):
             if len(arrived) == expected:
                 del launch.arrivals[kind]
                 launch.traffic.check_races()
-                time = max(other.timeline.end() for other in arrived)
-                for other in arrived:
-                    other.timeline.acquire(SCALAR, time)
             chip.wait_until(lambda: len(arrived) == expected, op, f"all {expected} cores to reach the barrier")
 
         return run

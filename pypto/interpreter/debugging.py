@@ -52,7 +52,7 @@ class DebugFunctions(ChipFunctions):
     def prepare_print_tile(self, interpreter: Interpreter, op: pto.TPrintOp) -> Runner:
         def run(handle: TileHandle) -> None:
             core, tile = self.chip.core, handle.tile
-            core.issue(demand_of(op, [handle], self.chip.target, [tile], []), (handle,))
+            core.issue(demand_of(op, self.chip.target, [tile], []), (handle,))
             for line in tile_lines(handle, str(core), core.memory.poison(tile, handle, op)):
                 interpreter.print(line)
 

@@ -96,15 +96,12 @@ class DeclarationFunctions(ChipFunctions):
         chip, identity, result = self.chip, object(), op.result
         if op.addr is None:
             raise CompileError(f"{describe_tile(result)} has no address; run pto-allocate first")
-        space, size, peaks = result.type.space.value, result.type.size_bytes, chip.peak_bytes
 
         def run(*args: int) -> TileHandle:
             cache, key = chip.core.memory.cache, (identity, args)
             if (tile := cache.get(key)) is None:
                 extents = args[1:] or (0,)
                 tile = cache[key] = place_tile(chip, result, args[0], extents[0], extents[-1])
-            if args[0] + size > peaks[space]:
-                peaks[space] = args[0] + size
             return TileHandle(tile, result)
 
         return run

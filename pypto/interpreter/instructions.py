@@ -1,4 +1,4 @@
-"""Runs on-chip instructions: their checks, cycles, poison and values.
+"""Runs on-chip instructions: their checks, poison and values.
 
 All that follows from an op and its tiles is worked out when they first meet, and kept.
 """
@@ -36,16 +36,9 @@ _PLACING_FIELDS = ("row", "col", "block_len")
 _ACROSS_CORES = ((pto.Space.ACC, pto.Space.VEC), (pto.Space.VEC, pto.Space.MAT))
 
 
-def demand_of(
-    op: pto.Instruction, args: Sequence[Any], target: Target, reads: Sequence[Tile], writes: Sequence[Tile]
-) -> Demand:
-    """`args` has the values of the op's operands, and then that of a tile that it returns."""
-    values = zip((*op.operands, *op.results), args, strict=False)
-    shapes = {value: arg.tile.shape for value, arg in values if type(arg) is TileHandle}
+def demand_of(op: pto.Instruction, target: Target, reads: Sequence[Tile], writes: Sequence[Tile]) -> Demand:
     read, written = ([tile.footprint for tile in tiles if tile.pattern] for tiles in (reads, writes))
-    return Demand(
-        op, PIPES.index(op.pipe(target.arch)), read, written, *op.cycles(target, shapes.__getitem__), op.unit_flag
-    )
+    return Demand(op, PIPES.index(op.pipe(target.arch)), read, written, op.unit_flag)
 
 
 def placing_operands(op: pto.Instruction) -> list[int]:
@@ -107,7 +100,7 @@ class _Binding:
         self.scratch = [args[position].tile.whole for position in _scratch_operands(op)]
         source_values = op.reads() + op.writes() * effect.merges
         self.source_positions = [operands.index(value) for value in source_values]
-        self.demand = demand_of(op, args, target, self.sources, [*effect.outputs, *self.scratch])
+        self.demand = demand_of(op, target, self.sources, [*effect.outputs, *self.scratch])
         # A tile in vec is always the same array, and a ufunc can put its result straight there.
         grids = {number: tile.values for number, tile in enumerate(effect.inputs) if isinstance(tile, Tile)}
         self.values: list[Any] = [grids[n].array if n in grids else None for n in range(len(effect.inputs))]

@@ -19,7 +19,6 @@ from pypto.interpreter.core import Chip, Core, Group, Launch
 from pypto.interpreter.cross_core import check_signals_are_consumed
 from pypto.interpreter.on_chip import OnChipMemory, Storage
 from pypto.interpreter.queues import check_queues_are_empty
-from pypto.interpreter.timing import Tally
 from pypto.interpreter.traffic import Traffic
 
 CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
@@ -56,7 +55,7 @@ class Kernel:
     def __init__(self, functions: Sequence[func.FuncOp]):
         self.kinds: Sequence[pto.KernelKind | None]
         """The kind of each core of a block. A core of no kind has every memory and pipe."""
-        ops = list(reachable_ops(functions))
+        self.ops = ops = list(reachable_ops(functions))
         kinds = {pto.kernel_kind_of(op) for op in ops if isinstance(op, func.FuncOp | pto.Section)} - {None}
         tells_apart = any(isinstance(op, pto.GetSubBlockIdxOp | pto.Semaphore) for op in ops)
         splits = [op.split.value.data for op in ops if isinstance(op, pto.QueueOp)]
@@ -82,7 +81,6 @@ class Kernel:
 class LaunchFunctions(ControlFlowFunctions):
     def __init__(self, chip: Chip):
         self.chip = chip
-        self.tally = Tally(chip.target)
         self._kernels: dict[Operation, Kernel] = {}
         self._storage: list[Storage] = []
         self._idle_storage: list[Storage] = []
@@ -133,8 +131,6 @@ class LaunchFunctions(ControlFlowFunctions):
         for group in groups if size > 1 else ():
             check_signals_are_consumed(group)
             check_queues_are_empty(group)
-        turns = [[core.timeline for core in cores[first::width]] for first in range(min(width, len(cores)))]
-        self.tally.add_launch(turns, traffic.bytes_moved, traffic.distinct_bytes)
 
     def _run_core(self, kernel: Kernel, core: Core, args: Sequence[Any]) -> None:
         chip, group = self.chip, core.group

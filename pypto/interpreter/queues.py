@@ -137,14 +137,8 @@ def check_queues_are_empty(group: Group) -> None:
 @register_impls
 class QueueFunctions(ChipFunctions):
     def _prepare_buffer(self, interpreter: Interpreter, op: pto.ReserveBufferOp | pto.ImportReservedBufferOp) -> Runner:
-        reservation = op if isinstance(op, pto.ReserveBufferOp) else op.reservation()
-        base, space, peaks = reserved_base(op), reservation.space.data.value, self.chip.peak_bytes
-
-        def run() -> int:
-            peaks[space] = max(peaks[space], base + reservation.size.value.data)
-            return base
-
-        return run
+        base = reserved_base(op)
+        return lambda: base
 
     prepare_reserve = prepares(pto.ReserveBufferOp)(_prepare_buffer)
     prepare_import = prepares(pto.ImportReservedBufferOp)(_prepare_buffer)
@@ -171,17 +165,13 @@ class QueueFunctions(ChipFunctions):
             link.optional = is_optional(op, core.member or peer, self.chip.target.arch)
         return end, links
 
-    def _count_gm_bytes(self, tile: Tile) -> None:
-        if self.chip.target.arch != "a5":
-            self.chip.launch.traffic.bytes_moved += tile.size_bytes
-
     @prepares(pto.Push)
     def prepare_push(self, interpreter: Interpreter, op: pto.Push) -> Runner:
         chip = self.chip
 
         def run(handle: TileHandle) -> None:
             core, tile = chip.core, handle.tile
-            (end, links), demand = self._open(op, core), demand_of(op, [handle], chip.target, [tile], [])
+            (end, links), demand = self._open(op, core), demand_of(op, chip.target, [tile], [])
             if tile.size_bytes > (slot_size := end.op.slot_size.value.data):
                 raise CapacityError(f"{handle} holds {tile.size_bytes} bytes, but a slot's capacity is {slot_size}")
             for peer, link in links.items():
@@ -191,7 +181,6 @@ class QueueFunctions(ChipFunctions):
                     )
                     core.receive(demand.pipe, link.frees.popleft())
             core.issue(demand, (handle,))
-            self._count_gm_bytes(tile)
             poison = core.memory.poison(tile, handle, op)
             signal = core.signal(demand.pipe, op)
             message = Message(core.member, tile.values.read().copy(), poison, tile.static_shape)
@@ -235,14 +224,13 @@ class QueueFunctions(ChipFunctions):
         core, tile = self.chip.core, handle.tile
         if tile.pattern is None:
             return
-        demand = demand_of(op, [*(None for _ in op.operands), handle], self.chip.target, [], [tile])
+        demand = demand_of(op, self.chip.target, [], [tile])
         if in_place:
             # The producer has written the tile, and this pipe only waits for that: it needs no barrier of its own.
             core.ordering.barrier(demand.pipe)
         core.issue(demand, (handle,))
         if in_place:
             core.ordering.barrier(demand.pipe)
-        self._count_gm_bytes(tile)
         core.memory.mark(tile, fill(tile, parts))
 
     @prepares(pto.Free)

@@ -1,60 +1,22 @@
-"""The way in: runs a lowered module on arrays."""
+"""The way in: runs a lowered module on arrays, or estimates its cycles."""
 
 from __future__ import annotations
 
-import io
-import threading
 from collections.abc import Container, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
 from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import HOST, location_of, target_of
+from pypto.dialects.annotations import HOST, location_of
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError
-from pypto.interpreter.base import PreparedInterpreter
-from pypto.interpreter.buffer import Buffer, Pointer
-from pypto.interpreter.core import Chip
-from pypto.interpreter.cross_core import CrossCoreFunctions
-from pypto.interpreter.debugging import DebugFunctions
-from pypto.interpreter.declarations import DeclarationFunctions
-from pypto.interpreter.host import BufferFunctions, bind_arguments, collect_results, run_host
-from pypto.interpreter.instructions import InstructionFunctions
-from pypto.interpreter.launch import Kernel, LaunchFunctions
-from pypto.interpreter.queues import QueueFunctions
-from pypto.interpreter.scalars import ArithFunctions
-from pypto.interpreter.single_elements import SingleElementFunctions
-from pypto.interpreter.synchronization import SyncFunctions
-from pypto.interpreter.timing import Profile, Tally
-from pypto.interpreter.transfers import TransferFunctions
-from pypto.interpreter.windows import ViewFunctions
-from pypto.progress import Progress
-
-_DEVICE_FUNCTIONS = (
-    DeclarationFunctions,
-    InstructionFunctions,
-    SingleElementFunctions,
-    TransferFunctions,
-    SyncFunctions,
-    CrossCoreFunctions,
-    QueueFunctions,
-    DebugFunctions,
-)
-
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def one_blas_thread(is_needed: bool) -> AbstractContextManager[Any]:
-    """Tiles are too small to share out: threads in BLAS only wait for one another, at length on a busy machine."""
-    return _thread_pools().limit(limits=1, user_api="blas") if is_needed else nullcontext()
+from pypto.interpreter.machine import Machine
+from pypto.interpreter.timing import CycleModel, Profile
 
 
 def check_block_dim(block_dim: Any) -> None:
@@ -90,53 +52,38 @@ def entry_of(module: ModuleOp) -> func.FuncOp:
 
 
 class Simulator:
-    """Runs one module any number of times. The module must not change meanwhile, as work on it is kept."""
+    """Runs one module any number of times. The module must not change meanwhile, as work on it is kept.
+
+    Arguments are contiguous arrays and Python numbers. `block_dim` is for a bare kernel.
+    """
 
     def __init__(self, module: ModuleOp, computed: Container[Operation] | None = None):
-        """With `computed`, it only checks: other ops give no values, and nothing is printed."""
-        entries = entries_of(module)
-        self._function = entries[0]
-        self._kernel = None if HOST in self._function.attributes else Kernel(entries)
-        self._chip = chip = Chip(target_of(module), self._kernel is None, computed)
-        chip.progress = Progress(f"{'simulating' if computed is None else 'checking'} {self._function.sym_name.data}")
-        self._launches = LaunchFunctions(chip)
-        chip.interpreter = PreparedInterpreter(
-            module,
-            ArithFunctions(),
-            ViewFunctions(),
-            BufferFunctions(chip.origins, chip.computes),
-            self._launches,
-            *(group(chip) for group in _DEVICE_FUNCTIONS),
-        )
-        if computed is not None:
-            chip.interpreter.file = io.StringIO()
-        self._lock = threading.Lock()
-        self._multiplies = any(isinstance(op, pto.Product) for op in module.walk())
+        """With `computed`, a run only checks: other ops give no values, and nothing is printed."""
+        self._module, self._entries, self._computed = module, entries_of(module), computed
 
-    def run(self, arguments: Sequence[Any], *, block_dim: int = 1) -> tuple[PythonValues, Profile]:
-        """Run on contiguous arrays, which are used in place, and Python numbers. `block_dim` is for a bare kernel."""
+    @cached_property
+    def _machine(self) -> Machine:
+        return Machine(self._module, self._entries, self._computed)
+
+    @cached_property
+    def _model(self) -> CycleModel:
+        return CycleModel(self._module, self._entries)
+
+    def run(self, arguments: Sequence[Any], *, block_dim: int = 1) -> PythonValues:
+        """The results, with every check on. Arrays are used in place."""
         check_block_dim(block_dim)
-        chip = self._chip
-        with self._lock, chip.progress, one_blas_thread(self._multiplies):
-            self._launches.tally = Tally(chip.target)
-            chip.peak_bytes.update((space.value, 0) for space in pto.Space if space is not pto.Space.GM)
-            if self._kernel is None:
-                results = run_host(chip.interpreter, self._function, arguments, chip.origins)
-            else:
-                results = self._run_bare(self._kernel, arguments, int(block_dim))
-            return results, self._launches.tally.profile(dict(chip.peak_bytes))
+        return self._machine.run(arguments, int(block_dim))
 
-    def _run_bare(self, kernel: Kernel, arguments: Sequence[Any], blocks: int) -> PythonValues:
-        origins = self._chip.origins
-        origins.clear()
-        values = bind_arguments(self._function, arguments, origins)
-        with np.errstate(all="ignore"):
-            self._launches.launch(
-                kernel, blocks, [Pointer(v.allocation, 0) if isinstance(v, Buffer) else v for v in values]
-            )
-        return collect_results(self._function, values, (), origins)
+    def profile(self, arguments: Sequence[Any], *, block_dim: int = 1) -> Profile:
+        """The cycle model's estimate. It changes no array, and does not look for faults."""
+        check_block_dim(block_dim)
+        return self._model.profile(arguments, int(block_dim))
+
+    def run_and_profile(self, arguments: Sequence[Any], *, block_dim: int = 1) -> tuple[PythonValues, Profile]:
+        before = self._model.preserved(arguments)
+        return self.run(arguments, block_dim=block_dim), self.profile(before, block_dim=block_dim)
 
 
 def simulate(module: ModuleOp, arguments: Sequence[Any], *, block_dim: int = 1) -> tuple[PythonValues, Profile]:
-    """Run a module once; see `Simulator.run`."""
-    return Simulator(module).run(arguments, block_dim=block_dim)
+    """Run and profile a module once; see `Simulator`."""
+    return Simulator(module).run_and_profile(arguments, block_dim=block_dim)

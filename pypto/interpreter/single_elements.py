@@ -43,7 +43,7 @@ class _Cursor:
 class SingleElementFunctions(ChipFunctions):
     @prepares(pto.TGetValOp)
     def prepare_get(self, interpreter: Interpreter, op: pto.TGetValOp) -> Runner:
-        chip, work = self.chip, op.cycles(self.chip.target, lambda _: (1, 1)).work
+        chip = self.chip
         fit = None if op.result.type == pto.element_type(op.src) else fitter(op.result.type)
         identity = object()
 
@@ -53,7 +53,6 @@ class SingleElementFunctions(ChipFunctions):
             cursor = memory.cache.get(key) or memory.cache.setdefault(key, _Cursor(handle.tile))
             if cursor.epoch != memory.epoch or not 0 <= offset < cursor.count:
                 cursor.examine(core, op, handle, offset, "reads")
-            core.timeline.spend(work)
             if cursor.shadow[offset]:
                 ids = ids_from_shadow(np.asarray(cursor.shadow[offset : offset + 1]))
                 assert ids is not None
@@ -64,7 +63,7 @@ class SingleElementFunctions(ChipFunctions):
 
     @prepares(pto.TSetValOp)
     def prepare_set(self, interpreter: Interpreter, op: pto.TSetValOp) -> Runner:
-        chip, work = self.chip, op.cycles(self.chip.target, lambda _: (1, 1)).work
+        chip = self.chip
         fit = None if op.scalar.type == pto.element_type(op.dst) else fitter(pto.element_type(op.dst))
         identity = object()
 
@@ -74,7 +73,6 @@ class SingleElementFunctions(ChipFunctions):
             cursor = memory.cache.get(key) or memory.cache.setdefault(key, _Cursor(handle.tile))
             if cursor.epoch != memory.epoch or not 0 <= offset < cursor.count:
                 cursor.examine(core, op, handle, offset, "writes")
-            core.timeline.spend(work)
             core.note_element_write(cursor.flat, offset, (tick(), SCALAR, op, (handle,)))
             if type(value) is Poison:
                 memory.forget_clean(cursor.flat)

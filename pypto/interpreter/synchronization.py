@@ -33,11 +33,9 @@ class SyncFunctions(ChipFunctions):
             ordering.set_flag(flag, op)
             if (wait := ordering.overtaken_wait(flag)) is not None:
                 self._report_overtaking(op, flag, wait)
-            chip.core.timeline.set_flag(flag)
 
         def wait_flag(flag: Flag = constant) -> None:
             chip.core.ordering.wait_flag(flag, op)
-            chip.core.timeline.wait_flag(flag)
 
         run = set_flag if isinstance(op, pto.SetFlagOp | pto.SetFlagDynOp) else wait_flag
         return (lambda event: run(flag_of(event))) if isinstance(op, pto.DynamicFlag) else run
@@ -61,11 +59,7 @@ class SyncFunctions(ChipFunctions):
             return lambda: chip.core.drain()
         pipe = PIPES.index(op.pipe.data)
 
-        def run() -> None:
-            chip.core.ordering.barrier(pipe)
-            chip.core.timeline.barrier(pipe)
-
-        return run
+        return lambda: chip.core.ordering.barrier(pipe)
 
     @prepares(pto.BufferToken)
     def prepare_token(self, interpreter: Interpreter, op: pto.BufferToken) -> Runner:

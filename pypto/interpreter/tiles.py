@@ -185,7 +185,11 @@ class TileHandle:
         return describe_tile(self.declaration)
 
 
+def name_of_tile(declaration: OpResult) -> str:
+    given = declaration.op.attributes.get(NAME)
+    return given.data if isinstance(given, StringAttr) else declaration.name_hint or ""
+
+
 def describe_tile(declaration: OpResult) -> str:
-    given, location = declaration.op.attributes.get(NAME), location_of(declaration.op)
-    name = given.data if isinstance(given, StringAttr) else declaration.name_hint
+    name, location = name_of_tile(declaration), location_of(declaration.op)
     return (f"tile '{name}'" if name else "a tile") + (f" (declared at {location})" if location else "")

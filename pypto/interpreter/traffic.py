@@ -1,4 +1,4 @@
-"""The GM accesses of one launch: the races among them, and how many bytes they move.
+"""The GM accesses of one launch, and the races among them.
 
 Accesses are only logged while the cores run. Most windows are touched once and overlap no other, which is quicker
 to establish for all of them together.
@@ -6,7 +6,6 @@ to establish for all of them together.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
@@ -16,7 +15,7 @@ from xdsl.ir import Operation
 
 from pypto.errors import HazardError
 from pypto.interpreter.buffer import Allocation
-from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range, union_size
+from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range
 from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, describe_race, missing_sync, tick
 
 if TYPE_CHECKING:
@@ -44,17 +43,11 @@ class _Stream:
 class Traffic:
     def __init__(self, writable: Iterable[Allocation]):
         """Nothing can race on an allocation that is not among the `writable`."""
-        self.bytes_moved = 0
         self._logs: dict[Allocation, list[_Access]] = {allocation: [] for allocation in writable}
         self._kept: dict[Allocation, int] = {}
-        self._touched: defaultdict[tuple[Allocation, bool], set[Extent]] = defaultdict(set)
         self._lines: dict[tuple[Allocation, int], tuple[Core, Operation]] = {}
 
-    def record(
-        self, allocation: Allocation, extent: Extent, action: str, core: Core, pipe: int, op: Operation, size: int
-    ) -> None:
-        self.bytes_moved += size
-        self._touched[allocation, action is READ].add(extent)
+    def record(self, allocation: Allocation, extent: Extent, action: str, core: Core, pipe: int, op: Operation) -> None:
         if (log := self._logs.get(allocation)) is not None:
             log.append((extent, action, core, pipe, tick(), tuple(core.ordering.clocks[pipe]), op))
             if len(log) % _LONG_LOG == 0 and len(log) > 4 * self._kept.get(allocation, 0):
@@ -86,10 +79,6 @@ class Traffic:
         for allocation, log in self._logs.items():
             self._logs[allocation] = []
             _check(allocation, log)
-
-    def distinct_bytes(self) -> int:
-        """A byte counts once for being read and once for being written; repeats hit the cache."""
-        return sum(map(union_size, self._touched.values()))
 
 
 def _check(allocation: Allocation, log: list[_Access]) -> None:

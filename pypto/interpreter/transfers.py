@@ -41,11 +41,11 @@ class TransferFunctions(ChipFunctions):
             if (known := memory.cache.get(key)) is None:
                 memory.thin_out()
                 pattern = loaded_pattern(op, window, tile)
-                known = memory.cache[key] = pattern, demand_of(op, (window, handle), chip.target, (), [tile])
+                known = memory.cache[key] = pattern, demand_of(op, chip.target, (), [tile])
             (pattern, demand), address = known, offset * itemsize
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "reads")
             core.issue(demand, (handle,))
-            chip.launch.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op, tile.size_bytes)
+            chip.launch.traffic.record(allocation, (address, pattern), READ, core, demand.pipe, op)
             if computes:
                 values = pattern.view(allocation.bytes, address, tile.dtype)
                 tile.values.write(values if len(shape) == 2 else values.reshape(tile.shape))
@@ -58,7 +58,7 @@ class TransferFunctions(ChipFunctions):
     def prepare_prefetch(self, interpreter: Interpreter, op: pto.TPrefetchOp) -> Runner:
         def run(window: View, handle: TileHandle) -> None:
             if (tile := handle.tile).pattern:
-                self.chip.core.issue(demand_of(op, (window, handle), self.chip.target, (), [tile]), (handle,))
+                self.chip.core.issue(demand_of(op, self.chip.target, (), [tile]), (handle,))
                 self.chip.core.memory.mark_scratch(tile)
 
         return run
@@ -76,7 +76,7 @@ class TransferFunctions(ChipFunctions):
             reads = [tile, *(corner(scale, 1, tile.shape[1]) for scale in scales)]
             if (window := corner_for(args[-1], tile)).shape != args[-1].shape and tile.pattern:
                 chip.object_to(op, CompileError(disagreement(args[-1], tile), location_of(op)))
-            return window_pattern(window, tile, itemsize), demand_of(op, args, chip.target, reads, ())
+            return window_pattern(window, tile, itemsize), demand_of(op, chip.target, reads, ())
 
         def read_scale(scale: Any, cols: int) -> tuple[Any, PoisonIds | None]:
             if isinstance(scale, TileHandle):
@@ -93,7 +93,7 @@ class TransferFunctions(ChipFunctions):
             allocation.check_bounds(address + pattern.low, address + pattern.high, itemsize, "writes")
             allocation.check_writable()
             core.issue(demand, args[:-1])
-            chip.launch.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op, pattern.size)
+            chip.launch.traffic.record(allocation, (address, pattern), action, core, demand.pipe, op)
             poison = memory.poison(tile, args[0], op)
             if scale is not None:
                 scale, scale_poison = read_scale(scale, tile.shape[1])
@@ -121,7 +121,7 @@ class TransferFunctions(ChipFunctions):
             if action is READ:
                 check_overlap(indices, index_handle, tile, handle)
             touched = ([indices], [tile]) if action is READ else ([tile, indices], [])
-            demand = core.memory.cache[op, tile, indices] = demand_of(op, args, chip.target, *touched)
+            demand = core.memory.cache[op, tile, indices] = demand_of(op, chip.target, *touched)
         core.issue(demand, (handle, index_handle))
         refuse_as_address(core.memory.poison(indices, index_handle, op), chip.origins)
         itemsize = tile.dtype.itemsize
@@ -137,9 +137,7 @@ class TransferFunctions(ChipFunctions):
         elements, cells = locate(op, window, indices.values.read(), itemsize)
         if elements.size:
             extent = 0, Scattered(elements, itemsize)
-            chip.launch.traffic.record(
-                window.allocation, extent, action, core, demand.pipe, op, elements.size * itemsize
-            )
+            chip.launch.traffic.record(window.allocation, extent, action, core, demand.pipe, op)
         return elements, cells
 
     @prepares(pto.MGatherOp)
@@ -208,13 +206,10 @@ class TransferFunctions(ChipFunctions):
 
     def _scalar_access(self, op: pto.LoadScalarOp | pto.StoreScalarOp, action: str) -> Runner:
         chip, itemsize = self.chip, numpy_dtype(pto.element_type(op.ptr)).itemsize
-        pattern, cycles = strided((), (), itemsize), op.cycles(chip.target, lambda _: (1, 1))
+        pattern = strided((), (), itemsize)
 
         def access(allocation: Allocation, element: int) -> None:
-            chip.core.timeline.spend(cycles.work)
-            chip.launch.traffic.record(
-                allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op, itemsize
-            )
+            chip.launch.traffic.record(allocation, (element * itemsize, pattern), action, chip.core, SCALAR, op)
             if action is WRITE:
                 chip.launch.traffic.record_cached_store(allocation, element * itemsize, chip.core, op)
 

@@ -27,8 +27,9 @@ from pypto.errors import PyptoError
 from pypto.interpreter.buffer import Buffer, Pointer
 from pypto.interpreter.host import workspace_maker
 from pypto.interpreter.launch import Kernel
+from pypto.interpreter.machine import one_blas_thread
 from pypto.interpreter.scalars import fitter
-from pypto.interpreter.simulator import Simulator, entries_of, one_blas_thread
+from pypto.interpreter.simulator import Simulator, entries_of
 from pypto.progress import Progress
 
 

@@ -60,7 +60,7 @@ class RowBroadcast(Instruction):
 
     DTYPES: ClassVar = dtypes.NUMBERS
     MORE_ON_A5: ClassVar = True
-    COST: ClassVar = PerRepeat(2, 48)
+    COST: ClassVar = PerRepeat(1, 48)
     IN_PLACE: ClassVar = ("lhs",)
 
     @classmethod

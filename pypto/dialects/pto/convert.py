@@ -40,7 +40,7 @@ CONVERSIONS: dict[Attribute, Dtypes] = {
 
 
 class Conversion(FromSource):
-    COST: ClassVar = PerRepeat(2, 32)
+    COST: ClassVar = PerRepeat(1, 32)
 
     def work(self, valid: ValidShapes) -> Work:
         # It goes at the pace of its wider side.

@@ -44,7 +44,7 @@ class RowReduction(Reduction):
     tmp = operand_def(TileBufType)
     dst = operand_def(TileBufType)
 
-    COST: ClassVar = PerRow(7, 1.5, 32, 20)
+    COST: ClassVar = PerRow(7, 1, 32, 20)
 
     def verify_operands(self) -> None:
         super().verify_operands()
@@ -93,7 +93,7 @@ class TRowSumOp(RowReduction):
 
     name = "pto.trowsum"
 
-    COST: ClassVar = PerRow(7, 1.5, 44, 20)
+    COST: ClassVar = PerRow(7, 1, 44, 20)
 
 
 @irdl_op_definition
@@ -102,7 +102,7 @@ class TRowProdOp(RowReduction):
 
     name = "pto.trowprod"
 
-    COST: ClassVar = PerRow(7, 1.5, 44, 20)
+    COST: ClassVar = PerRow(7, 1, 44, 20)
 
 
 @irdl_op_definition

@@ -60,7 +60,9 @@ class Runtime:
     def profile(self, block_dim: int = 1) -> Profile:
         """The model's estimate of a run, which changes no array."""
         with _located():
-            return self._launch(block_dim, keep_unchanged=True)
+            profile = self._launch(block_dim, keep_unchanged=True)
+        assert profile is not None
+        return profile
 
     def _bind(self, bindings: dict[Symbol, Any], name: object, data: Any) -> None:
         key = ADDRESS.convert(name) if is_integer(name) else NAME.convert(name)
@@ -68,7 +70,7 @@ class Runtime:
             raise ArgumentTypeError(f"expected a name or an address from 0 up, not {show(name)}", user_location())
         bindings[key], self._unchecked[key] = data, None
 
-    def _launch(self, block_dim: int, keep_unchanged: bool) -> Profile:
+    def _launch(self, block_dim: int, keep_unchanged: bool) -> Profile | None:
         if (kernel := self._kernel) is None:
             raise ArgumentValueError("there is no kernel to run; call load_kernel first")
         values = self._inputs | self._outputs
@@ -80,16 +82,18 @@ class Runtime:
         copied = {key: self._starting_copy(key) for key in outputs if key in self._inputs}
         values |= {key: copy for key, copy in copied.items() if copy is not None}
         if isinstance(kernel, TileKernel) and block_dim == 1:
-            profile = kernel.run_bound(values, keep_unchanged)
+            if keep_unchanged:
+                return kernel.profile_bound(values)
+            kernel.run_bound(values)
         elif keep_unchanged:
-            profile = kernel.profile(*values.values(), block_dim=block_dim)
+            return kernel.profile(*values.values(), block_dim=block_dim)
         else:
             with restored_on_fault(array for array in outputs.values() if array.flags.writeable):
-                profile = kernel.run(*values.values(), block_dim=block_dim)[1]
+                kernel(*values.values(), block_dim=block_dim)
         for key, copy in copied.items():
-            if copy is not None and not keep_unchanged:
+            if copy is not None:
                 outputs[key][...] = copy
-        return profile
+        return None
 
     def _check_bindings(self, kernel: CompiledKernel, values: Mapping[Symbol, Any]) -> dict[Symbol, bool]:
         """The bindings that the kernel uses, in its order, and whether it writes each."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from tile_kernels import Kernel, Value, faulty, numbers, tile_type
+from tile_kernels import IDEAL, Kernel, Value, faulty, numbers, tile_type
 
 from pypto.driver.parsing import parse_module
 from pypto.errors import HazardError
@@ -58,9 +58,9 @@ def test_signals_and_waits_must_balance():
 
 
 def test_time_passes_through_a_semaphore():
-    profile = through_gm()
-    cube_work = 2 * 2048 / 85 + 2 * (13 + 2048 / 128) + 12 + 8 + 4096 / 72
-    assert profile.cores == 3 and profile.cycles == round(cube_work + 2048 / 85 + 8 + 24 + 16 + 2048 / 64)
+    profile = through_gm(IDEAL.replace(cross_core_cycles=500))
+    cube_work = 2 * 2048 / 128 + 2 * (13 + 2048 / 128) + 12 + 8 + 4096 / 64
+    assert profile.cores == 3 and profile.cycles == cube_work + 500 + 2048 / 128 + 8 + 24 + 16 + 2048 / 64
 
 
 @faulty(HazardError, "counts to 15")

@@ -161,7 +161,7 @@ func.func @copy(%from: !pto.ptr<f32>, %to: !pto.ptr<f32>, %loaded: index, %store
 def test_workspaces_and_on_chip_memory_start_as_poison_every_time():
     simulator, x = Simulator(parse_module(TWO_LAUNCHES, "two.mlir")), numbers((16,))
     for first, second, origin in [(9, 16, "tensor 'work' .declared at two.mlir:8"), (16, 9, "tile 'leaving'")]:
-        (result,), profile = simulator.run([x, 16, 16])
+        (result,), profile = simulator.run_and_profile([x, 16, 16])
         assert (result == x).all() and profile.launches == 2
         with pytest.raises(UninitializedError, match=rf"(?s)reached the result, in 7 .* at \[9\].*{origin}"):
             simulator.run([x, first, second])

@@ -72,7 +72,7 @@ def live_together(*shapes):
 @pytest.mark.parametrize("interleaved", [False, True])
 @pytest.mark.parametrize("inputs", [2, 4, 9])
 def test_loads_overlap_compute_however_short_the_ids(inputs, interleaved):
-    compiled = compile_module(summing(inputs, interleaved), target=Target().replace(gm_rate=None))
+    compiled = compile_module(summing(inputs, interleaved), target=Target().replace(gm_rate=None, gm_latency_cycles=0))
     x, y, _ = arguments = rows(41)
     profile = run_strictly(compiled._lowered, arguments)[1]
     np.testing.assert_array_equal(y, inputs * x)
@@ -91,7 +91,9 @@ def test_a_result_takes_the_slot_of_a_spent_input_when_room_is_short():
     text = summing(2, interleaved=False)
     body = parse_module(text).body.block.first_op.body.block
     assert footprint(body, Target(), depth=2, share_slots=True) == {"vec": 5 * TILE_BYTES}
-    compiled = compile_module(text, target=Target().replace(gm_rate=None, vec_bytes=5 * TILE_BYTES))
+    compiled = compile_module(
+        text, target=Target().replace(gm_rate=None, gm_latency_cycles=0, vec_bytes=5 * TILE_BYTES)
+    )
     x, y, _ = arguments = rows(41)
     profile = run_strictly(compiled._lowered, arguments)[1]
     np.testing.assert_array_equal(y, 2 * x)
