@@ -38,6 +38,10 @@ REUSES_PRIVATE = "pypto.reuses_private"
 """On an `INDEPENDENT` loop: its iterations do depend on each other through `PRIVATE` pointers."""
 PRIVATE = "pypto.private"
 """On a `pto.addptr`: it points at one core's own workspace."""
+HANDED_OVER = "pypto.handed_over"
+"""On an allocation, and then its `PRIVATE` pointers: a core's accesses with a semaphore between them are in order."""
+RESERVED = "pypto.reserved"
+"""On an allocation, the bytes of vec memory that are set aside to hold it. On a stage, all that are while it runs."""
 
 _TARGET = "pypto.target"
 _ARCH = "pto.target_arch"
@@ -63,6 +67,11 @@ def argument_names(function: func.FuncOp) -> list[str]:
     if isinstance(names, ArrayAttr) and len(names) == len(function.args):
         return [name.data for name in names]
     return [arg.name_hint or f"arg{arg.index}" for arg in function.args]
+
+
+def reserved_bytes(op: Operation) -> int:
+    reserved = op.attributes.get(RESERVED)
+    return reserved.value.data if isinstance(reserved, IntegerAttr) else 0
 
 
 def set_target(module: ModuleOp, target: Target) -> None:

@@ -60,6 +60,10 @@ class IRBuilder:
         """Emit a copy of `op` that keeps its own location, using and extending a map of values to their `copies`."""
         return self._builder.insert(op.clone(copies), self._point)
 
+    def move(self, op: Operation) -> None:
+        op.detach()
+        self._builder.insert(op, self._point)
+
     # Regions
 
     @contextmanager

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from itertools import product as pairs
 
 from xdsl.dialects import scf
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Block, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
@@ -21,18 +22,40 @@ _MAX_BOXES = 48
 
 def is_independent(loop: scf.ForOp, indices: IndexAnalysis) -> bool:
     """Whether no iteration writes what another touches, by proof or by the user's promise."""
-    if loop.iter_args:
-        return False
+    return not loop.iter_args and next(_carried(loop, indices), None) is None
+
+
+def carried_buffers(loop: scf.ForOp, indices: IndexAnalysis) -> set[SSAValue]:
+    """The buffers from outside a loop in which one iteration may write what another touches."""
+    return set(_carried(loop, indices))
+
+
+def mark_independent_loops(block: Block, indices: IndexAnalysis) -> None:
+    """Among the loops that hold stages."""
+    for loop in block.walk():
+        if isinstance(loop, scf.ForOp) and any(isinstance(op, pypto.StageOp) for op in loop.walk()):
+            if is_independent(loop, indices):
+                loop.attributes[INDEPENDENT] = UnitAttr()
+            else:
+                loop.attributes.pop(INDEPENDENT, None)
+
+
+def _carried(loop: scf.ForOp, indices: IndexAnalysis) -> Iterator[SSAValue]:
     shared: dict[SSAValue, dict[object, Access]] = defaultdict(dict)
     for access in accesses_within(loop, indices):
         if not loop.is_ancestor(access.root.owner):
             shared[access.root].setdefault((access.buffer, access.offsets, access.extents, access.writes), access)
-    written = [list(boxes.values()) for boxes in shared.values() if any(box.writes for box in boxes.values())]
     iterations = _Iterations(loop, indices)
-    if INDEPENDENT in loop.attributes:
-        # The promise is not taken for a scratch buffer that every iteration plainly overwrites.
-        return all(iterations.moves(box) for boxes in written for box in boxes if box.writes)
-    return all(len(boxes) <= _MAX_BOXES and iterations.never_meet(boxes) for boxes in written)
+    for root, distinct in shared.items():
+        boxes = list(distinct.values())
+        if not any(box.writes for box in boxes):
+            continue
+        if INDEPENDENT in loop.attributes:
+            # The promise is not taken for a scratch buffer that every iteration plainly overwrites.
+            if not all(iterations.moves(box) for box in boxes if box.writes):
+                yield root
+        elif len(boxes) > _MAX_BOXES or not iterations.never_meet(boxes):
+            yield root
 
 
 class _Iterations:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -14,71 +15,88 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import INDEPENDENT, PRIVATE, REUSES_PRIVATE, target_of
+from pypto.dialects.annotations import HANDED_OVER, INDEPENDENT, PRIVATE, REUSES_PRIVATE, target_of
 from pypto.dialects.elements import size_of
 from pypto.lowering.accesses import name_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
 from pypto.lowering.estimates import trip_count
-from pypto.lowering.functions import host_functions, needs_cube
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.functions import has_sections, host_functions, needs_cube
+from pypto.lowering.index_analysis import IndexAnalysis, varies_in
 from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
 from pypto.target import Target
 
+_WORK = (pto.Instruction, pypto.StageOp)
 _WORKSPACE_ALIGNMENT = 512
 """Bytes. Transfers are fastest from here, and no two cores share a cache line."""
 
 
+def spread_loops(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target, rewriter: PatternRewriter) -> None:
+    """The outer loop takes as many cores as it has trips, and the loops inside it share out the rest."""
+    if _core_of(device) is not None or not (shares := _share_cores(device, indices, target)):
+        return
+    host = IRBuilder(rewriter, indices, device)
+    with host.at(InsertPoint.before(device)):
+        device.operands[0] = host.index(product(share for _, share in shares))
+    with host.at(InsertPoint.at_start(device.body.block)):
+        core = indices.expr(host.value(pto.GetBlockIdxOp()))
+    for loop, share in shares:
+        position = core if loop is shares[-1][0] else remainder(core, share)
+        _interleave(loop, position, share, indices, rewriter)
+        core = divide(core, share)
+
+
+def _core_of(device: pypto.DeviceOp) -> SSAValue | None:
+    return next((op.result for op in device.walk() if isinstance(op, pto.GetBlockIdxOp)), None)
+
+
+def _share_cores(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target) -> list[tuple[scf.ForOp, Expr]]:
+    cores = Expr.of(target.cube_cores if needs_cube(device) else target.vector_cores)
+    shares: list[tuple[scf.ForOp, Expr]] = []
+    loop = _sole_independent_loop(device.body.block)
+    while loop is not None and not cores.surely_at_most(1):
+        trips = trip_count(loop, indices)
+        if varies_in(device, trips):
+            most = trips.upper_bound()
+            share = clamp(int(most), 1, cores) if math.isfinite(most) else cores
+        else:
+            share = clamp(trips, 1, cores)
+        if share != 1:
+            shares.append((loop, share))
+        cores, loop = divide(cores, share), _sole_independent_loop(loop.body.block)
+    return shares
+
+
+def _interleave(
+    loop: scf.ForOp, position: Expr, share: Expr, indices: IndexAnalysis, rewriter: PatternRewriter
+) -> None:
+    """Have the core at `position` among `share` take every `share`th trip."""
+    builder = IRBuilder(rewriter, indices, loop)
+    start, step = indices.exprs((loop.lb, loop.step))
+    with builder.at(InsertPoint.before(loop)):
+        first = builder.index(start + position * step)
+        if share != trip_count(loop, indices):
+            loop.operands[0], loop.operands[2] = first, builder.index(step * share)
+            return
+    body = loop.body.block
+    assert body.last_op is not None
+    rewriter.erase(body.last_op)
+    rewriter.inline_block(body, InsertPoint.before(loop), [first])
+    rewriter.erase(loop)
+
+
 @dataclass
 class DistributeLoops(RewritePattern):
-    """The outer loop takes as many cores as it has trips, and the loops inside it share out the rest."""
-
     indices: IndexAnalysis
     target: Target
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
-        if any(isinstance(nested, pto.GetBlockIdxOp) for nested in op.walk()):
-            return
-        host = IRBuilder(rewriter, self.indices, op)
-        shares = self._share_cores(op)
-        blocks = product(share for _, share in shares)
-        op.operands[0] = host.index(blocks)
-        with host.at(InsertPoint.at_start(op.body.block)):
-            core = self.indices.expr(host.value(pto.GetBlockIdxOp())) if blocks != 1 else ZERO
-        self._privatize_workspace(op, blocks, core, host, rewriter)
-        for loop, share in shares:
-            position = core if loop is shares[-1][0] else remainder(core, share)
-            self._interleave(loop, position, share, rewriter)
-            core = divide(core, share)
-
-    def _share_cores(self, device: pypto.DeviceOp) -> list[tuple[scf.ForOp, Expr]]:
-        cores = Expr.of(self.target.cube_cores if needs_cube(device) else self.target.vector_cores)
-        shares: list[tuple[scf.ForOp, Expr]] = []
-        loop = _sole_independent_loop(device.body.block)
-        while loop is not None and not cores.surely_at_most(1):
-            trips = trip_count(loop, self.indices)
-            if any(_is_defined_in(variable.source, device) for variable in trips.variables()):
-                break
-            if (share := clamp(trips, 1, cores)) != 1:
-                shares.append((loop, share))
-            cores, loop = divide(cores, share), _sole_independent_loop(loop.body.block)
-        return shares
-
-    def _interleave(self, loop: scf.ForOp, position: Expr, share: Expr, rewriter: PatternRewriter) -> None:
-        """Have the core at `position` among `share` take every `share`th trip."""
-        builder = IRBuilder(rewriter, self.indices, loop)
-        start, step = self.indices.exprs((loop.lb, loop.step))
-        with builder.at(InsertPoint.before(loop)):
-            first = builder.index(start + position * step)
-            if share != trip_count(loop, self.indices):
-                loop.operands[0], loop.operands[2] = first, builder.index(step * share)
-                return
-        body = loop.body.block
-        assert body.last_op is not None
-        rewriter.erase(body.last_op)
-        rewriter.inline_block(body, InsertPoint.before(loop), [first])
-        rewriter.erase(loop)
+        if not has_sections(op):
+            spread_loops(op, self.indices, self.target, rewriter)
+        core = ZERO if (value := _core_of(op)) is None else self.indices.expr(value)
+        with (host := IRBuilder(rewriter, self.indices, op)).at(InsertPoint.before(op)):
+            self._privatize_workspace(op, self.indices.expr(op.blocks), core, host, rewriter)
 
     def _privatize_workspace(
         self, device: pypto.DeviceOp, blocks: Expr, core: Expr, host: IRBuilder, rewriter: PatternRewriter
@@ -104,13 +122,14 @@ class DistributeLoops(RewritePattern):
                 with host.at(InsertPoint.before(pointer)):
                     own = host.emit(pto.AddPtrOp(base, host.index(core * length)))
                 own.attributes[PRIVATE] = UnitAttr()
+                if HANDED_OVER in alloc.attributes:
+                    own.attributes[HANDED_OVER] = UnitAttr()
                 rewriter.replace(pointer, [], [own.result])
-        host.stand_for(device)
 
 
 def _sole_independent_loop(block: Block) -> scf.ForOp | None:
     """The loop that does all of a block's work, apart from loading and computing what its iterations share."""
-    nested = [op for op in block.ops if op.regions and any(isinstance(inner, pto.Instruction) for inner in op.walk())]
+    nested = [op for op in block.ops if op.regions and any(isinstance(inner, _WORK) for inner in op.walk())]
     if len(nested) != 1 or any(isinstance(op, pypto.AllocOp) for op in block.ops):
         return None
     (op,) = nested
@@ -133,10 +152,6 @@ def _buffers(operands: Iterable[SSAValue]) -> set[SSAValue]:
         if isinstance(op, pypto.PointerOp):
             found.add(root_of(op.buffer))
     return found
-
-
-def _is_defined_in(source: object, device: Operation) -> bool:
-    return isinstance(source, SSAValue) and device.is_ancestor(source.owner)
 
 
 def _enclosing_loops(op: Operation, device: Operation) -> Iterator[Operation]:

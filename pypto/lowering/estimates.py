@@ -32,10 +32,6 @@ def trip_count(loop: scf.ForOp, indices: IndexAnalysis) -> Expr:
     return ceil_divide(maximum(stop - start, 0), step)
 
 
-def runs_on_cube(stage: pypto.StageOp) -> bool:
-    return any(isinstance(op, pypto.MatmulOp) for op in stage.body.block.ops)
-
-
 class Estimates:
     def __init__(self, indices: IndexAnalysis, target: Target):
         self._indices, self._target = indices, target

@@ -21,5 +21,29 @@ def enclosing_device(op: Operation) -> pypto.DeviceOp | None:
     return parent
 
 
+def stages_in(op: Operation) -> list[pypto.StageOp]:
+    return [nested for nested in op.walk() if isinstance(nested, pypto.StageOp)]
+
+
+def runs_on_cube(stage: pypto.StageOp) -> bool:
+    return any(isinstance(op, pypto.MatmulOp) for op in stage.body.block.ops)
+
+
+def core_kinds(op: Operation) -> set[bool]:
+    """For each kind of core that the stages in `op` need, whether it is the cube."""
+    return set(map(runs_on_cube, stages_in(op)))
+
+
+def is_mixed(op: Operation) -> bool:
+    return len(core_kinds(op)) == 2
+
+
+def has_sections(device: pypto.DeviceOp) -> bool:
+    return any(isinstance(op, pto.Section) for op in device.walk())
+
+
 def needs_cube(device: pypto.DeviceOp) -> bool:
-    return any(isinstance(op, pto.Instruction) and op.core() == pto.KernelKind.CUBE for op in device.walk())
+    return any(
+        isinstance(op, pypto.MatmulOp) or (isinstance(op, pto.Instruction) and op.core() == pto.KernelKind.CUBE)
+        for op in device.walk()
+    )

@@ -46,7 +46,7 @@ _COMPARISONS: dict[str, Callable[[Expr, Expr], Expr]] = {
 }
 _WIDE = (pypto.INDEX, i64)
 """The types whose arithmetic is taken not to wrap."""
-_LOWER_BOUNDS = {"pto.get_block_idx": ZERO, "pto.get_subblock_idx": ZERO, "pto.get_block_num": ONE}
+_BOUNDS = {"pto.get_block_idx": (ZERO, None), "pto.get_subblock_idx": (ZERO, ONE), "pto.get_block_num": (ONE, None)}
 
 
 class Dimension(NamedTuple):
@@ -58,6 +58,11 @@ class Dimension(NamedTuple):
     @property
     def name_hint(self) -> str:
         return f"{self.buffer.name_hint or 'tensor'}.shape[{self.axis}]"
+
+
+def varies_in(op: Operation, expr: Expr) -> bool:
+    """Whether `expr` mentions a value that is defined inside `op`."""
+    return any(isinstance(v.source, SSAValue) and op.is_ancestor(v.source.owner) for v in expr.variables())
 
 
 class IndexAnalysis:
@@ -126,7 +131,7 @@ class IndexAnalysis:
         if not inputs:
             if value.type == i1:
                 return Expr.of(self.variable(value, ZERO, ONE))
-            return Expr.of(self.variable(value, None if isinstance(op, Block) else _LOWER_BOUNDS.get(op.name)))
+            return Expr.of(self.variable(value, *(() if isinstance(op, Block) else _BOUNDS.get(op.name, ()))))
         if isinstance(op, Block):
             return Expr.of(self.variable(value, inputs[0], _last_index(*inputs)))
         if isinstance(op, arith.CmpiOp):

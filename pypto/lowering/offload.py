@@ -12,20 +12,20 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import INDEPENDENT, target_of
+from pypto.dialects.annotations import target_of
 from pypto.dialects.elements import size_of
 from pypto.lowering.accesses import base_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import is_scalar_work
-from pypto.lowering.dependence import is_independent
-from pypto.lowering.estimates import Estimates, runs_on_cube
-from pypto.lowering.functions import host_functions
+from pypto.lowering.dependence import mark_independent_loops
+from pypto.lowering.estimates import Estimates
+from pypto.lowering.functions import core_kinds, host_functions, stages_in
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import product
 from pypto.target import Target
@@ -75,7 +75,7 @@ class _Planner:
     def _plan_op(self, op: Operation) -> _Plan:
         if isinstance(op, pypto.DeviceOp):
             return _Plan(self._launch, [])
-        cores = self._target.cube_cores if True in _core_kinds(op) else self._target.vector_cores
+        cores = self._target.cube_cores if True in core_kinds(op) else self._target.vector_cores
         if isinstance(op, pypto.StageOp):
             return _Plan(self._launch + self._estimates.cycles(op, cores), [])
         inner = [self.plan_block(block) for region in op.regions for block in region.blocks]
@@ -143,14 +143,14 @@ class _Run:
 
     def may_add(self, op: Operation) -> bool:
         self._buffers.note(op.walk())
-        return self._buffers.suit_one_launch() and self._stages < _MAX_STAGES and self._kinds == _core_kinds(op)
+        return self._buffers.suit_one_launch() and self._stages < _MAX_STAGES and self._kinds == core_kinds(op)
 
     def add(self, op: Operation, alone: _Plan, cycles: float) -> None:
         self.ops.append(op)
         self._alone.append(alone)
         self._cycles += cycles
-        self._stages += sum(isinstance(nested, pypto.StageOp) for nested in op.walk())
-        self._kinds = _core_kinds(op)
+        self._stages += len(stages_in(op))
+        self._kinds = core_kinds(op)
         self._buffers.note(op.walk())
 
     def close(self, plan: _Plan) -> _Run:
@@ -161,11 +161,6 @@ class _Run:
             plan.cycles += self._cycles
             plan.launches.append(self.ops)
         return _Run()
-
-
-def _core_kinds(op: Operation) -> set[bool]:
-    """For each kind of core that `op` needs, whether it is the cube."""
-    return {runs_on_cube(stage) for stage in op.walk() if isinstance(stage, pypto.StageOp)}
 
 
 @dataclass
@@ -192,16 +187,7 @@ class OffloadPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
             indices = IndexAnalysis()
-            _mark_independent_loops(function.body.block, indices)
+            mark_independent_loops(function.body.block, indices)
             launches = _Planner(indices, target_of(op)).plan_block(function.body.block).launches
             pattern = WrapLaunch({run[-1]: run for run in launches}, indices)
             PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
-
-
-def _mark_independent_loops(block: Block, indices: IndexAnalysis) -> None:
-    for loop in block.walk():
-        if isinstance(loop, scf.ForOp) and any(isinstance(op, pypto.StageOp) for op in loop.walk()):
-            if is_independent(loop, indices):
-                loop.attributes[INDEPENDENT] = UnitAttr()
-            else:
-                loop.attributes.pop(INDEPENDENT, None)

@@ -24,8 +24,12 @@ from pypto.lowering.move_reshapes import MoveReshapesPass
 from pypto.lowering.multi_buffer import MultiBufferPass
 from pypto.lowering.normalize import NormalizePass
 from pypto.lowering.offload import OffloadPass
+from pypto.lowering.order_phases import OrderPhasesPass
 from pypto.lowering.outline import OutlinePass
+from pypto.lowering.overlap_cores import OverlapCoresPass
+from pypto.lowering.reserve_tiles import ReserveTilesPass
 from pypto.lowering.schedule_matmul import ScheduleMatmulPass
+from pypto.lowering.share_rows import ShareRowsPass
 from pypto.lowering.simplify import SimplifyPass
 from pypto.lowering.split_cores import SplitCoresPass
 from pypto.lowering.split_reductions import SplitReductionsPass
@@ -37,8 +41,12 @@ _STEPS: tuple[type[ModulePass], ...] = (
     SimplifyPass,
     MoveReshapesPass,
     SplitReductionsPass,
+    OrderPhasesPass,
     FusePass,
     OffloadPass,
+    ShareRowsPass,
+    OverlapCoresPass,
+    ReserveTilesPass,
     ScheduleMatmulPass,
     TilePass,
     KeepOnChipPass,

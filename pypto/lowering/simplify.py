@@ -28,6 +28,7 @@ from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import product, total
 from pypto.lowering.matmul import multiply_part
+from pypto.lowering.settle import ChooseScalarsOutside, SettleCarriedScalars
 from pypto.lowering.window import Window, box_window, layout_source, read_window, write_window
 
 _REMEMBERED_WRITES = 32
@@ -203,8 +204,10 @@ class SimplifyPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
-            indices = IndexAnalysis()
             tidy(function)
+            scalars = GreedyRewritePatternApplier([ChooseScalarsOutside(), SettleCarriedScalars()], dce_enabled=False)
+            PatternRewriteWalker(scalars, walk_regions_first=True).rewrite_region(function.body)
+            indices = IndexAnalysis()
             forward_stores(function.body.block, indices)
             share_values(function.body.block, indices)
             erase_dead_code(function)

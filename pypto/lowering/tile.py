@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, i64
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import (
     PatternRewriter,
@@ -18,14 +19,13 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import location_of, target_of
+from pypto.dialects.annotations import RESERVED, location_of, reserved_bytes, target_of
 from pypto.dialects.elements import is_unsigned, size_of, stored_as
-from pypto.errors import CompileError
+from pypto.errors import CapacityError, CompileError
 from pypto.lowering.accesses import base_of, name_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
-from pypto.lowering.estimates import runs_on_cube
-from pypto.lowering.functions import enclosing_device, host_functions
+from pypto.lowering.functions import enclosing_device, has_sections, host_functions, is_mixed, runs_on_cube
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.tiling.matmul import tile_matmul_stage
 from pypto.lowering.tiling.sort import tile_sort_stage
@@ -40,8 +40,6 @@ class TileStage(RewritePattern):
 
     indices: IndexAnalysis
     target: Target
-    mixed: set[Operation]
-    """The launches that need both kinds of core, so that each stage has to say which it is for."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.StageOp, rewriter: PatternRewriter, /) -> None:
@@ -51,25 +49,31 @@ class TileStage(RewritePattern):
         if all(any(e.surely_at_most(0) for e in self.indices.extents(write.source)) for write in writes):
             rewriter.erase(op)
             return
-        code = self._tile(op, cores)
+        code = self._tile_in_what_is_left(op, cores)
         builder = IRBuilder(rewriter, self.indices, op)
         if device is None:
             point = InsertPoint.at_end(builder.emit(pypto.DeviceOp(builder.index(1))).body.block)
-        elif device in self.mixed:
-            section = pto.SectionCubeOp if on_cube else pto.SectionVectorOp
-            point = InsertPoint.at_end(builder.emit(section(Region(Block()))).body.block)
         else:
             point = InsertPoint.before(op)
         rewriter.inline_block(code, point)
         rewriter.erase(op)
 
-    def _tile(self, stage: pypto.StageOp, cores: int) -> Block:
+    def _tile_in_what_is_left(self, stage: pypto.StageOp, cores: int) -> Block:
+        """If the stage cannot do without the room that is reserved, the buffers stay in GM."""
+        if reserved := reserved_bytes(stage):
+            with suppress(CapacityError):
+                return self._tile(stage, self.target.replace(vec_bytes=self.target.vec_bytes - reserved), cores)
+            for op in stage.get_toplevel_object().walk():
+                op.attributes.pop(RESERVED, None)
+        return self._tile(stage, self.target, cores)
+
+    def _tile(self, stage: pypto.StageOp, target: Target, cores: int) -> Block:
         for op in stage.body.block.ops:
             if isinstance(op, pypto.MatmulOp):
-                return tile_matmul_stage(stage, op, self.indices, self.target, cores)
+                return tile_matmul_stage(stage, op, self.indices, target, cores)
             if isinstance(op, pypto.TopKOp):
-                return tile_sort_stage(stage, op, self.indices, self.target, cores)
-        return tile_vector_stage(stage, self.indices, self.target, cores)
+                return tile_sort_stage(stage, op, self.indices, target, cores)
+        return tile_vector_stage(stage, self.indices, target, cores)
 
 
 @dataclass
@@ -103,13 +107,14 @@ class TilePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
-            kinds: dict[Operation | None, set[bool]] = {}
-            for stage in function.walk():
-                if isinstance(stage, pypto.StageOp):
-                    kinds.setdefault(enclosing_device(stage), set()).add(runs_on_cube(stage))
-            mixed = {device for device, found in kinds.items() if device and len(found) > 1}
+            for device in function.walk():
+                if isinstance(device, pypto.DeviceOp) and is_mixed(device) and not has_sections(device):
+                    raise CompileError(
+                        "this launch needs both kinds of core; run pypto-share-rows and pypto-overlap-cores first",
+                        location_of(device),
+                    )
             # Loads are lowered last, as the analysis must not see a value replaced.
-            for pattern in (TileStage(IndexAnalysis(), target_of(op), mixed), LoadOnDevice(IndexAnalysis())):
+            for pattern in (TileStage(IndexAnalysis(), target_of(op)), LoadOnDevice(IndexAnalysis())):
                 PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
             tidy(function)
             if left := next((nested for nested in function.walk() if isinstance(nested, pypto.TensorOp)), None):

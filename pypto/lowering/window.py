@@ -51,7 +51,7 @@ class Window:
     def reshaped(self, extents: Sequence[Expr]) -> Window | None:
         """The same cells under another shape, or None if strides cannot express it."""
         strides: list[Expr] = []
-        for old, new in _groups(self.extents, extents):
+        for old, new in matching_axes(self.extents, extents):
             moving = [axis for axis in old if not self.extents[axis].surely_at_most(1)]
             if any(self.strides[a] != self.strides[b] * self.extents[b] for a, b in pairwise(moving)):
                 return None
@@ -122,7 +122,7 @@ def _row_major(extents: Sequence[Expr], step: Expr) -> tuple[Expr, ...]:
     return tuple(product(extents[axis + 1 :]) * step for axis in range(len(extents)))
 
 
-def _groups(old: Sequence[Expr], new: Sequence[Expr]) -> list[tuple[range, range]]:
+def matching_axes(old: Sequence[Expr], new: Sequence[Expr]) -> list[tuple[range, range]]:
     """Cut two shapes of one size into the shortest runs of axes that match in size."""
     sizes = {product(new[j:]): j for j in range(1, len(new))}
     cuts = [(0, 0)]

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, origins, tile_inputs
+from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, ops_in, origins, tile_inputs
 from pypto.lowering.scheduling.intervals import IntervalSets
 from pypto.lowering.scheduling.ordering import Dependences
 from pypto.lowering.scheduling.steps import PIPES, SCALAR, Arm, Work, all_steps, enclosing, innermost_loop
@@ -189,16 +189,30 @@ def _overlapping_runs(
     """The runs of `earlier`, in this trip or in earlier ones of each loop, that `later` may overlap."""
     first, second = earlier.region.window, later.region.window
     shared = not (earlier.region.private or later.region.private)
-    event, runs = 1 << earlier.number, 0
-    if earlier.number < later.number and not (shared and _in_different_trips(earlier.work.op, later.work.op)):
+    event, runs, handed_over = 1 << earlier.number, 0, earlier.region.handed_over
+    apart = _in_different_trips if shared else _signal_between if handed_over else None
+    if earlier.number < later.number and not (apart and apart(earlier.work.op, later.work.op)):
         runs = event if first is None or second is None or not disjoint(first, second) else 0
     for loop in enclosing(later.work):
         carried = dependences.earlier_trips(loop, event) if loop.repeats else 0
-        if not carried or (shared and INDEPENDENT in loop.op.attributes):
+        if not carried or (shared and INDEPENDENT in loop.op.attributes) or (handed_over and _signals(loop.op)):
             continue
         if first is None or second is None or not disjoint(first, advance(second, loop.op)):
             runs |= carried
     return runs
+
+
+def _signals(op: Operation) -> bool:
+    return any(isinstance(nested, pto.Semaphore) for nested in op.walk())
+
+
+def _signal_between(first: Operation, last: Operation) -> bool:
+    """Whether the code from one op to a later one has a semaphore."""
+    op: Operation | None = first
+    while op is not None and op is not last and not isinstance(op, pto.Semaphore):
+        inside = (nested for region in op.regions for nested in ops_in(region))
+        op = next(inside, None) or next((outer.next_op for outer in (op, *ancestors(op)) if outer.next_op), None)
+    return isinstance(op, pto.Semaphore)
 
 
 def _in_different_trips(a: Operation, b: Operation) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import PRIVATE
+from pypto.dialects.annotations import HANDED_OVER, PRIVATE
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, total
 from pypto.lowering.scheduling.flow import merged_values, origins
@@ -60,6 +60,7 @@ class Region(NamedTuple):
     window: Window | None
     """None when it may be any part of them."""
     private: bool
+    handed_over: bool
 
     def bounds(self) -> tuple[float, float]:
         """The first and last element that it can ever hold."""
@@ -71,11 +72,11 @@ class Region(NamedTuple):
 
 def region_of(op: pto.Instruction, value: SSAValue, indices: IndexAnalysis) -> Region:
     """What `op` touches through its operand `value`, a view or a pointer."""
-    marks = []
+    marks: set[str] = set()
 
     def inputs(derived: SSAValue) -> Sequence[SSAValue]:
         if isinstance(owner := derived.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
-            marks.append(PRIVATE in owner.attributes)
+            marks.update(owner.attributes)
             return owner.operands[:1]
         return merged_values(derived)
 
@@ -84,7 +85,7 @@ def region_of(op: pto.Instruction, value: SSAValue, indices: IndexAnalysis) -> R
     if window is not None and isinstance(value.type, pto.PtrType):
         scalar = isinstance(op, pto.LoadScalarOp | pto.StoreScalarOp)
         window = Window(window.base + indices.expr(op.operands[1]), ()) if scalar else None
-    return Region(pointers, window, any(marks))
+    return Region(pointers, window, PRIVATE in marks, HANDED_OVER in marks)
 
 
 def _window_of(value: SSAValue, indices: IndexAnalysis) -> Window | None:

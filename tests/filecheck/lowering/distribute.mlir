@@ -1,4 +1,4 @@
-// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-tile,pypto-distribute | filecheck %s
+// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-share-rows,pypto-overlap-cores,pypto-tile,pypto-distribute | filecheck %s
 
 // CHECK-LABEL: @interleaves_the_trips
 // CHECK: %[[CORES:.*]] = arith.constant 48 : index
@@ -52,7 +52,7 @@ func.func @a_recurrence_keeps_one_core(%x: memref<4096x256xf32>, %out: memref<40
 }
 
 // CHECK-LABEL: @each_core_has_its_own_workspace
-// CHECK: pypto.alloc {{.*}} : memref<6144xf32>
+// CHECK: pypto.alloc {{.*}} : memref<18432xf32>
 // CHECK: pypto.device[%c24]
 // CHECK: pto.addptr {{.*}}pypto.private
 // CHECK: pypto.reuses_private

@@ -1,13 +1,12 @@
-// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-tile,pypto-keep-on-chip | filecheck %s
+// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-reserve-tiles,pypto-tile,pypto-keep-on-chip | filecheck %s
 
 // CHECK-LABEL: @carried_state
 // CHECK-NOT: pypto.alloc
 // CHECK: %[[TOTAL:.*]] = pto.alloc_tile {pypto.name = "total"}
 // CHECK: scf.for
-// CHECK: pto.tmov ins(%[[TOTAL]] :
-// CHECK: pto.tadd
-// CHECK-NOT: pto.tstore
-// CHECK: pto.tmov {{.*}} outs(%[[TOTAL]] :
+// CHECK-NOT: pto.tmov
+// CHECK: pto.tadd ins(%[[TOTAL]], {{.*}} outs(%[[TOTAL]] :
+// CHECK-NEXT: }
 func.func @carried_state(%x: memref<4096xf32>, %out: memref<64xf32>) {
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index
@@ -26,10 +25,11 @@ func.func @carried_state(%x: memref<4096xf32>, %out: memref<64xf32>) {
   func.return
 }
 
-// CHECK-LABEL: @read_in_part_it_stays_in_gm
-// CHECK: pypto.alloc
-// CHECK-NOT: pto.tmov
-func.func @read_in_part_it_stays_in_gm(%x: memref<4096xf32>, %out: memref<32xf32>) {
+// CHECK-LABEL: @read_in_part
+// CHECK-NOT: pypto.alloc
+// CHECK: %[[PART:.*]] = pto.subview {{.*}} sizes [1, 32]
+// CHECK: pto.tstore ins(%[[PART]] :
+func.func @read_in_part(%x: memref<4096xf32>, %out: memref<32xf32>) {
   %c0 = arith.constant 0 : index
   %c64 = arith.constant 64 : index
   %n = arith.constant 4096 : index

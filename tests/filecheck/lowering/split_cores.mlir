@@ -1,25 +1,19 @@
-// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-tile,pypto-distribute,pypto-split-cores | filecheck %s
+// RUN: pypto-opt %s -p pypto-fuse,pypto-offload,pypto-share-rows,pypto-overlap-cores,pypto-tile,pypto-distribute,pypto-split-cores | filecheck %s
 
 // CHECK: pto.section.cube {
 // CHECK: scf.for
-// CHECK: pto.sync.wait <PIPE_S>, 0
-// CHECK-NEXT: pto.sync.wait <PIPE_S>, 1
+// CHECK: pto.sync.wait
 // CHECK: pto.tmatmul
 // CHECK-NOT: pto.texp
-// CHECK: pto.sync.set <PIPE_FIX>, 2
+// CHECK: pto.sync.set <PIPE_FIX>
 
 // CHECK: pto.section.vector {
 // CHECK: scf.for
-// CHECK: pto.sync.set <PIPE_MTE2>, 0
-// CHECK-NEXT: pto.sync.set <PIPE_MTE3>, 1
-// CHECK-NEXT: pto.sync.wait <PIPE_S>, 2
+// CHECK: pto.sync.wait
 // CHECK-NOT: pto.tmatmul
 // CHECK: pto.texp
-
-// The second vector core only answers.
-// CHECK: } else {
-// CHECK: pto.sync.wait <PIPE_S>, 2
-// CHECK-NOT: pto.texp
+// CHECK: pto.sync.set <PIPE_MTE2>
+// CHECK-NOT: pto.section
 func.func @product_then_exp(%x: memref<4096x16xf32>, %out: memref<4096x16xf32>) {
   %c0 = arith.constant 0 : index
   %c16 = arith.constant 16 : index

@@ -1,0 +1,1 @@
+"""What the passes for launches with both cube and vector work share."""

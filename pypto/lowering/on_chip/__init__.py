@@ -1,0 +1,1 @@
+"""How a buffer is laid out in a tile, and how instructions come to work on it there."""

@@ -1,0 +1,99 @@
+"""`pypto-reserve-tiles`: chooses the buffers to hold on chip. Each stage is then tiled in the room that they leave."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from pypto.dialects import pypto
+from pypto.dialects.annotations import NAME, RESERVED, target_of
+from pypto.dialects.elements import size_of
+from pypto.lowering.accesses import Access, accesses_within
+from pypto.lowering.functions import host_functions, runs_on_cube, stages_in
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ONE
+from pypto.lowering.on_chip.layout import on_first_core
+from pypto.lowering.scheduling.flow import ancestors
+from pypto.lowering.tiling.tiles import BLOCK_BYTES, round_up
+
+_MOST_RESERVED = 0.55
+"""The share of vec memory that buffers may take."""
+
+
+def _reserve(device: pypto.DeviceOp, indices: IndexAnalysis, room: float) -> None:
+    """Small buffers go first: a transfer costs much the same whatever it moves."""
+    stages = stages_in(device)
+    taken = dict.fromkeys(stages, 0)
+    for size, alloc, users in sorted(_candidates(device, stages, indices), key=lambda candidate: candidate[0]):
+        live = _stages_spanned(alloc, users, stages, device)
+        if all(taken[stage] + size <= room for stage in live):
+            alloc.attributes[RESERVED] = IntegerAttr(size, i64)
+            taken |= {stage: taken[stage] + size for stage in live}
+    for stage, size in taken.items():
+        if size and not runs_on_cube(stage):
+            stage.attributes[RESERVED] = IntegerAttr(size, i64)
+
+
+def _candidates(
+    device: pypto.DeviceOp, stages: Sequence[pypto.StageOp], indices: IndexAnalysis
+) -> Iterator[tuple[int, pypto.AllocOp, list[pypto.StageOp]]]:
+    """The buffers that only this launch's vector stages use, with their bytes on one core and those stages."""
+    found: dict[SSAValue, list[tuple[pypto.StageOp, Access]]] = defaultdict(list)
+    for stage in stages:
+        for access in () if runs_on_cube(stage) else accesses_within(stage, indices):
+            if isinstance(access.op, pypto.ViewOp | pypto.AssembleOp):
+                found[access.buffer].append((stage, access))
+    for buffer, uses in found.items():
+        alloc = buffer.owner
+        # A buffer from further out outlives the launch when the host repeats it.
+        if isinstance(alloc, pypto.AllocOp) and (device.is_ancestor(alloc) or alloc.parent is device.parent):
+            users, accesses = zip(*uses, strict=True)
+            if len(uses) == buffer.uses.get_length() and (size := _bytes_on_one_core(accesses)):
+                yield size, alloc, list(users)
+
+
+def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
+    ends = ([on_first_core(at + n).upper_bound() for at, n in zip(a.offsets, a.extents, strict=True)] for a in accesses)
+    shape = [max(1, min(max(axis), size.upper_bound())) for *axis, size in zip(*ends, accesses[0].shape, strict=True)]
+    if not all(map(math.isfinite, shape)):
+        return None
+    *rows, columns = [int(size) for size, whole in zip(shape, accesses[0].shape, strict=True) if whole != ONE] or [1]
+    width = size_of(pypto.element_type(accesses[0].buffer))
+    # The last tile of a ragged buffer reaches past its end.
+    return (math.prod(rows) * round_up(columns * width, BLOCK_BYTES) * 9 // 8 // BLOCK_BYTES + 8) * BLOCK_BYTES
+
+
+def _stages_spanned(
+    alloc: pypto.AllocOp, users: Sequence[pypto.StageOp], stages: Sequence[pypto.StageOp], device: Operation
+) -> Sequence[pypto.StageOp]:
+    """Those from its first user to its last, and all in the loops that it lasts through."""
+    home = alloc if NAME not in alloc.attributes and device.is_ancestor(alloc) else device
+    spanned = list(users)
+    for user in (users[0], users[-1]):
+        loops = [op for op in ancestors(user) if isinstance(op, scf.ForOp) and not op.is_ancestor(home)]
+        spanned += stages_in(loops[-1]) if loops else []
+    positions = [position for position, stage in enumerate(stages) if stage in spanned]
+    return stages[positions[0] : positions[-1] + 1]
+
+
+@dataclass(frozen=True)
+class ReserveTilesPass(ModulePass):
+    name = "pypto-reserve-tiles"
+
+    keep_on_chip: bool = True
+    """Without it, what one stage leaves for another always goes through GM."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op) if self.keep_on_chip else ():
+            indices = IndexAnalysis()
+            for device in function.walk():
+                if isinstance(device, pypto.DeviceOp):
+                    _reserve(device, indices, target_of(op).vec_bytes * _MOST_RESERVED)

@@ -1,0 +1,199 @@
+"""`pypto-share-rows`: divides the vector work of a mixed launch between the two vector cores of each group.
+
+Nothing can order one vector core against the other, so each must keep to its own half of every buffer that either
+writes. Stages that such buffers join are therefore all cut in two, or all left to one core.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
+
+from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import INDEPENDENT
+from pypto.lowering.accesses import Access, access_of, accesses_within
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.cleanup import tidy
+from pypto.lowering.functions import host_functions, is_mixed, runs_on_cube, stages_in
+from pypto.lowering.index_analysis import IndexAnalysis, varies_in
+from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, clamp, equal
+from pypto.lowering.iteration_space import IterationSpace
+from pypto.lowering.mixed.workspace import give_fixed_shapes
+from pypto.lowering.parts import Box, Parts
+from pypto.lowering.scheduling.flow import ancestors
+from pypto.lowering.window import write_window
+
+
+@dataclass
+class _Half:
+    """One core's share of a stage."""
+
+    writes: dict[pypto.AssembleOp, Box]
+    parts: Parts
+
+    @staticmethod
+    def of(stage: pypto.StageOp, core: Expr, indices: IndexAnalysis) -> _Half | None:
+        """Cut along the first axis that every write has and that nothing reduces."""
+        ops = list(stage.body.block.ops)
+        writes = [op for op in reversed(ops) if isinstance(op, pypto.AssembleOp)]
+        if any(isinstance(op, pypto.PutOp | pypto.TopKOp) for op in ops):
+            return None
+        space, cuts = IterationSpace(indices), []
+        for write in writes:
+            _, value, folded = write_window(write, indices)
+            if (placement := space.place_write(indices.extents(value))) is None:
+                return None
+            by_axis: dict[int | None, tuple[Box, Expr]] = {}
+            for box in _halves(indices.extents(write.source), core):
+                for inner in Parts(folded[::-1], [(write.source, box)], indices).wanted.get(value, ()):
+                    by_axis |= {placement[dim].axis: (box, inner.extents[dim]) for dim in inner.axes_that_follow(core)}
+            cuts.append(by_axis)
+        for axis in range(len(space.extents)):
+            if all(axis in cut for cut in cuts) and len({cut[axis][1] for cut in cuts}) == 1:
+                boxes = {write: cut[axis][0] for write, cut in zip(writes, cuts, strict=True)}
+                parts = Parts(ops, [(write.source, box) for write, box in boxes.items()], indices)
+                reduced = (box for op, needs in parts.steps.items() if isinstance(op, pypto.ReduceOp) for box in needs)
+                if all(box.axes_that_follow(core) for box in reduced):
+                    return _Half(boxes, parts)
+        return None
+
+    def accesses(self, stage: pypto.StageOp, indices: IndexAnalysis) -> Iterator[Access]:
+        """Those of a view that is sliced only after a reshape are not narrowed."""
+        narrowed_only = not any(isinstance(value.owner, pypto.ReshapeOp) for value in self.parts.inputs())
+        for op in stage.body.block.ops:
+            if (access := access_of(op, indices)) is None:
+                continue
+            boxes: Sequence[Box] = []
+            if isinstance(op, pypto.AssembleOp):
+                boxes = [self.writes[op]]
+            elif isinstance(op, pypto.ViewOp) and narrowed_only:
+                boxes = list(self.parts.steps.get(op, ()))
+            for offsets, extents in [box.moved(access.offsets) for box in boxes] or [
+                Box(access.offsets, access.extents)
+            ]:
+                yield replace(access, offsets=offsets, extents=extents)
+
+    def apply(self, stage: pypto.StageOp, rewriter: PatternRewriter, indices: IndexAnalysis) -> None:
+        builder = IRBuilder(rewriter, indices)
+        with builder.at(InsertPoint.at_end(stage.body.block)):
+            self.parts.build(builder)
+            for write, box in reversed(self.writes.items()):
+                builder.stand_for(write)
+                part, offsets = self.parts.part(write.source, box, builder), indices.exprs(write.offsets)
+                builder.assemble(part, write.buffer, box.moved(offsets).offsets, accumulate=bool(write.accumulate))
+                rewriter.erase(write)
+
+
+def _halves(extents: Sequence[Expr], core: Expr) -> Iterator[Box]:
+    """A bounded axis is cut in the same place whatever its extent, so that stages with ragged shapes agree."""
+    for axis, extent in enumerate(extents):
+        if (bound := extent.upper_bound()) > 1:
+            half = ceil_divide(int(bound) if math.isfinite(bound) else extent, 2)
+            yield Box.whole(extents).along(axis, core * half, clamp(extent - core * half, 0, half))
+
+
+def _keep_apart(accesses: list[Access], core: Expr, device: pypto.DeviceOp) -> bool:
+    """Whether each cell of a buffer is always touched by the same core: they must take turns along one axis."""
+    first = accesses[0]
+    is_workspace = device.is_ancestor(first.root.owner)
+    rules = set()
+    for access in accesses:
+        axes = Box(access.offsets, access.extents).axes_that_follow(core)
+        if len(axes) != 1 or not access.shares_axes_with(first):
+            return False
+        (variable,), offset = core.variables(), access.offsets[axes[0]]
+        start = offset.substitute({variable: ZERO})
+        half = offset.substitute({variable: ONE}) - start
+        shift = Expr({m: n for m, n in start.terms.items() if Expr({m: n}).exact_quotient(half * 2) is None})
+        # Each trip of a loop has the same bytes for its workspace, but those of an independent one share no others.
+        loops = (op for op in ancestors(access.op) if isinstance(op, scf.ForOp) and device.is_ancestor(op))
+        repeating = [loop for loop in loops if is_workspace or INDEPENDENT not in loop.attributes]
+        layout = [shift, half, *(first.shape[1:] if is_workspace else ())]
+        if any(varies_in(loop, expr) for loop in repeating for expr in layout):
+            return False
+        rules.add((axes[0], shift, half))
+    return len(rules) == 1
+
+
+def _joined_groups(stages: list[pypto.StageOp], indices: IndexAnalysis) -> Iterator[list[pypto.StageOp]]:
+    """The stages that are linked by buffers which one of them writes."""
+    accesses = {stage: list(accesses_within(stage, indices)) for stage in stages}
+    written = {access.root for found in accesses.values() for access in found if access.writes}
+    roots = {stage: {access.root for access in found} & written for stage, found in accesses.items()}
+    while stages:
+        group, joined = [stages[0]], set(roots[stages[0]])
+        for _ in group:
+            for stage in stages:
+                if stage not in group and not joined.isdisjoint(roots[stage]):
+                    group.append(stage)
+                    joined |= roots[stage]
+        stages = [stage for stage in stages if stage not in group]
+        yield group
+
+
+@dataclass
+class ShareRows(RewritePattern):
+    share: bool
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
+        if not is_mixed(op) or any(isinstance(nested, pto.GetSubBlockIdxOp) for nested in op.walk()):
+            return
+        give_fixed_shapes(op, rewriter)
+        indices = IndexAnalysis()
+        builder = IRBuilder(rewriter, indices, op)
+        with builder.at(InsertPoint.at_start(op.body.block)):
+            core = indices.expr(builder.value(pto.GetSubBlockIdxOp()))
+        turn = 0
+        for group in _joined_groups([stage for stage in stages_in(op) if not runs_on_cube(stage)], indices):
+            if self.share and (halves := _halves_of(group, core, op, indices)):
+                for stage, half in halves.items():
+                    half.apply(stage, rewriter, indices)
+                continue
+            for stage in group:
+                _run_only_if(equal(core, turn), stage, indices)
+            turn = 1 - turn if self.share else 0
+
+
+def _halves_of(
+    group: list[pypto.StageOp], core: Expr, device: pypto.DeviceOp, indices: IndexAnalysis
+) -> dict[pypto.StageOp, _Half]:
+    halves = {stage: half for stage in group if (half := _Half.of(stage, core, indices))}
+    if len(halves) < len(group):
+        return {}
+    by_buffer: dict[SSAValue, list[Access]] = defaultdict(list)
+    for stage, half in halves.items():
+        for access in half.accesses(stage, indices):
+            by_buffer[access.root].append(access)
+    written = (found for found in by_buffer.values() if any(access.writes for access in found))
+    return halves if all(_keep_apart(found, core, device) for found in written) else {}
+
+
+def _run_only_if(condition: Expr, stage: Operation, indices: IndexAnalysis) -> None:
+    builder = IRBuilder.before(stage, indices)
+    with builder.when(condition):
+        builder.move(stage)
+
+
+@dataclass(frozen=True)
+class ShareRowsPass(ModulePass):
+    name = "pypto-share-rows"
+
+    both_vector_cores: bool = True
+    """Without it, the first vector core of each group does all the vector work."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            walker = PatternRewriteWalker(ShareRows(self.both_vector_cores), apply_recursively=False)
+            if walker.rewrite_region(function.body):
+                tidy(function)
