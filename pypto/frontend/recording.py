@@ -133,7 +133,8 @@ def _warn_of_lost_results(trace: Trace, function: Any, parameters: Mapping[str, 
             message = f"this rebinds the name {name!r} and writes nothing; to write the argument, use `{name}[:] = ...`"
             trace.warn(message, SourceLocation(inner.__code__.co_filename, line))
             has_effect = True
-    if not has_effect:
+    # With an empty argument, there may be nothing to write.
+    if not has_effect and not any(0 in storage.shape for storage in parameters.values()):
         trace.warn(
             f"{inner.__name__} writes none of its arguments and returns nothing; write a result with "
             "`out[:] = ...`, or annotate the tensor that it returns with `-> pypto.Tensor(...)`",

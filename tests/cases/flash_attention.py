@@ -58,7 +58,7 @@ CORRECTNESS = [
         mask=bias_with_holes(3, 4, 1, 600),
         kv_lengths=I32([600, 0, 77]),
     ),
-    Case("large scores", **dense(1, 2, 1, 3, 1500, 32), scale=40.0, kv_splits=4),
+    Case("large scores in parts", **dense(2, 1, 1, 131, 1500, 32), scale=40.0, kv_splits=4),
     Case("paged decode", **cached([700, 0, 129, 1], 8, 2, 64), **WITH_LSE),
     Case("pages behind the window", **without_first_pages(cached([150, 200], 2, 1, 32, 48), 2), window=50),
     Case("variable lengths", **packed([50, 0, 1, 149, 3], [20, 80, 600, 200, 0], 6, 2, 32), causal=True, **WITH_LSE),

@@ -69,7 +69,8 @@ class Attention:
         for index in pypto.loop(tasks, parallel=True):
             task = self.queries.task(index)
             if task.remaining > 0:
-                parts = [x[index, :, : task.rows()] for x in (peaks, masses, totals)]
+                stacks = [x[index] for x in (peaks, masses, totals)]
+                parts = [pypto.view(x, valid_shape=[splits, task.rows(), x.shape[2]]) for x in stacks]
                 self._finish(task, OnlineSoftmax.merged(*parts))
 
     def _balanced(self, index: Index) -> Index:
