@@ -43,6 +43,11 @@ def is_scalar_work(op: Operation) -> bool:
     return isinstance(op, _ADDRESSING) or op.dialect_name() == "arith"
 
 
+def may_fail(op: Operation) -> bool:
+    """Whether it is scalar work that has to stay behind the guards around it."""
+    return isinstance(op, _DIVISIONS) and not _is_nonzero_constant(op.operands[1])
+
+
 def _erase_dead(block: Block) -> bool:
     """Sweep backwards. Says whether a write went, since that can leave later ops dead."""
     again = False
@@ -112,7 +117,7 @@ def _key(op: Operation) -> Hashable:
 
 def _outermost_home(op: Operation, block: Block, outer: list[_Scope]) -> _Scope | None:
     """The outermost scope in which `op`'s operands exist and it cannot fail."""
-    if isinstance(op, _DIVISIONS) and not _is_nonzero_constant(op.operands[1]):
+    if may_fail(op):
         return None
     homes = {value.owner if isinstance(value.owner, Block) else value.owner.parent for value in op.operands}
     home = None

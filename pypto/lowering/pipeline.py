@@ -18,6 +18,7 @@ from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.distribute import DistributePass
 from pypto.lowering.fuse import FusePass
+from pypto.lowering.hoist_loads import HoistLoadsPass
 from pypto.lowering.insert_sync import InsertSyncPass
 from pypto.lowering.keep_on_chip import KeepOnChipPass
 from pypto.lowering.move_reshapes import MoveReshapesPass
@@ -51,6 +52,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
     TilePass,
     KeepOnChipPass,
     DistributePass,
+    HoistLoadsPass,
     SplitCoresPass,
     OutlinePass,
     MultiBufferPass,

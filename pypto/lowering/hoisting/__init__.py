@@ -1,0 +1,1 @@
+"""What `pypto-hoist-loads` decides: which instructions may leave a loop, and which of those there is room for."""
