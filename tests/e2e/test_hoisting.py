@@ -51,6 +51,17 @@ def test_a_factor_stays_in_l1_even_if_it_is_taken_in_parts(k, n):
     assert bytes_saved(products, [x, w], x.astype(np.float32) @ w) >= 4 * w.nbytes
 
 
+def test_a_factor_whose_panels_are_one_step_each():
+    @pypto.jit
+    def kernel(x, w, out):
+        for i in pypto.loop(0, x.shape[0], 32):
+            pypto.set_cube_tile_shapes([32, 32], [32, 32], [64, 64])
+            out[i : i + 32] = pypto.matmul(x[i : i + 32], w, F32)
+
+    x, w = integers(160, 96), integers(96, 64)
+    assert bytes_saved(kernel, [x, w], x.astype(np.float32) @ w) == 4 * w.nbytes
+
+
 def test_a_factor_that_would_crowd_out_the_others_is_loaded_again():
     x, w = integers(160, 256), integers(256, 64)
     assert bytes_saved(products, [x, w], x.astype(np.float32) @ w, ONE_CORE.replace(mat_bytes=32 * 1024)) == 0

@@ -102,7 +102,7 @@ class Invariants:
     def _holds_the_same(self, source: SSAValue, reader: pto.Instruction, loop: scf.ForOp) -> bool:
         for writer in (writer for root in self._roots(source) for writer in self._writers[root]):
             hoist = self.hoisted.get(writer)
-            if loop.is_ancestor(writer) and not (hoist and hoist.loop.is_ancestor(loop)):
+            if loop.is_ancestor(writer) and not (hoist and hoist.loop.is_ancestor(loop) and not hoist.widened):
                 return False
             if not isinstance(source.type, pto.TileBufType) and not self._is_settled(source, reader, loop):
                 return False
