@@ -103,7 +103,7 @@ def compare(
     limits.check()
     if standard not in STANDARDS:
         raise ArgumentValueError(f"the standard is 'dual' or 'mixed', not {standard!r}")
-    got, wanted = _array(actual, "actual"), _array(golden, "golden")
+    got, wanted = array_of(actual, "actual"), array_of(golden, "golden")
     if got.shape != wanted.shape:
         raise ArgumentValueError(f"the output has the shape {list(got.shape)}, but the golden has {list(wanted.shape)}")
     if any(limit is not None for limit in limits):
@@ -137,7 +137,7 @@ class _Limits(NamedTuple):
                 raise ArgumentValueError(f"{name} must be 0 or more, not {limit}")
 
 
-def _array(value: Any, name: str) -> ArrayInfo:
+def array_of(value: Any, name: str) -> ArrayInfo:
     if not is_array(value) and isinstance(value, Real | np.generic | list | tuple):
         try:
             value = np.asarray(value)

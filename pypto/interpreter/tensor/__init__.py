@@ -52,8 +52,8 @@ class Evaluator(PreparedInterpreter):
     def adapt(self, op: Operation, run: Runner) -> Runner:
         return run
 
-    def _prepare_op(self, op: Operation) -> Runner:
-        return self.adapt(op, super()._prepare_op(op))
+    def prepare_op(self, op: Operation) -> Runner:
+        return self.adapt(op, super().prepare_op(op))
 
 
 def evaluate(module: ModuleOp, arguments: Sequence[Any]) -> PythonValues:
