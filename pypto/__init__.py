@@ -18,6 +18,7 @@ from pypto.errors import (
     PyptoError,
     PyptoWarning,
     UninitializedError,
+    VerificationError,
 )
 from pypto.frontend.diagnostics import unknown_name as _unknown_name
 from pypto.frontend.dtypes import (

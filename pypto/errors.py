@@ -59,6 +59,10 @@ class OutOfBoundsError(PyptoError):
     """An access falls outside its tensor, axis or tile."""
 
 
+class VerificationError(PyptoError):
+    """A pass changes a kernel's result, or the kernel as written misses its golden values."""
+
+
 class ArgumentTypeError(PyptoError, TypeError):
     """An argument of a call has the wrong kind or dtype, or is missing."""
 

@@ -3,5 +3,6 @@
 from pypto.debug.bisection import bisect
 from pypto.debug.comparison import Comparison, assert_close, compare
 from pypto.debug.findings import Finding
+from pypto.debug.passes import PassReport, verify_passes
 
-__all__ = ["Comparison", "Finding", "assert_close", "bisect", "compare"]
+__all__ = ["Comparison", "Finding", "PassReport", "assert_close", "bisect", "compare", "verify_passes"]

@@ -17,12 +17,13 @@ from pypto.debug.goldens import Goldens
 from pypto.debug.history import Binding, History, Moment
 from pypto.debug.policies import Cancellations, Replay, Survey, Suspect
 from pypto.debug.shadow import Loss, Policy, Shadow, Site, widened
+from pypto.debug.states import is_tensor_level
 from pypto.debug.subject import Outputs, Subject, subject_of
-from pypto.debug.tolerance import allowance, error_of, noise_of
+from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pypto
-from pypto.dialects.elements import element_of, is_float, size_of
+from pypto.dialects.elements import is_float, size_of
 from pypto.driver.arguments import Array
-from pypto.errors import OutOfBoundsError, PyptoError
+from pypto.errors import ArgumentTypeError, OutOfBoundsError, PyptoError
 from pypto.frontend.diagnostics import with_user_frames
 from pypto.interpreter.tensor import Evaluator
 from pypto.target import Target
@@ -73,6 +74,8 @@ class _Symptom:
 class Bisection:
     def __init__(self, subject: Subject, golden: Mapping[str, Any] | None = None, **limits: Any):
         """`limits` are those of `compare`."""
+        if not is_tensor_level(subject.module):
+            raise ArgumentTypeError(f"{subject.name} is tile code, and only a tensor program can be bisected")
         self._subject, self._limits = subject, limits
         self.declared = subject.run(Evaluator(subject.module).run)
         """The outputs, with every op rounded to its dtype."""
@@ -81,7 +84,7 @@ class Bisection:
         self._buffers = self._shadow.outputs(self._survey)
         self._actual = {name: widened(buffer.array) for name, buffer in self._buffers.items()}
         self._noise = noise_of(*(pypto.element_type(p.values[0]) for p in subject.parameters if p.is_array))
-        self._slack = _TIE * max(self._noise, noise_of(*(element_of(a.dtype) for a in self.declared.values())))
+        self._slack = _TIE * max(self._noise, noise_of(*(element_in(a) for a in self.declared.values())))
         self.reference = self._replay() or self._actual
         """The outputs of the shadow."""
 
@@ -136,17 +139,16 @@ class Bisection:
         if compare(self.declared[name][cells], self.reference[name][cells], **self._limits):
             return None
         symptom = self._beyond_noise(name, 1)
-        return symptom and self._search(symptom)
+        return self._search(symptom) if symptom else None
 
     def _explain_lost_range(self, name: str) -> Finding | None:
         """The standard lets any error below 0.001 pass, even in an output that is smaller than that throughout."""
         symptom = None if name in self._goldens.outputs else self._beyond_noise(name, 16)
-        found = symptom and self._search(symptom)
+        found = self._search(symptom) if symptom else None
         return found if found and found.cause in (findings.OVERFLOW, findings.UNDERFLOW) else None
 
     def _beyond_noise(self, name: str, margin: float) -> _Symptom | None:
-        actual, reference, element = self._actual[name], self.reference[name], element_of(self.declared[name].dtype)
-        assert element is not None
+        actual, reference, element = self._actual[name], self.reference[name], element_in(self.declared[name])
         cells = self.written(name) & np.isfinite(reference)
         allowed = margin * allowance(np.where(cells, reference, 0), element, max(noise_of(element), self._noise / 4))
         errors = np.where(cells, error_of(actual, reference), 0)

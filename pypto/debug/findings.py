@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import indent
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Attribute, Operation
@@ -93,7 +94,8 @@ def is_narrowing(site: Site) -> bool:
 
 def of_loss(site: Site, loss: Loss, sample: Sample, repeats: bool, name: str) -> Finding:
     op, dtype, numpy_type = site.op, DTYPES[site.element], numpy_dtype(site.element)
-    limits = float_info(numpy_type) if is_float(site.element) else np.iinfo(numpy_type)
+    limits: Any = float_info(numpy_type) if is_float(site.element) else np.iinfo(numpy_type)
+    largest = float(limits.max) if is_float(site.element) else limits.max
     is_cast = isinstance(op, pypto.CastOp)
     subject = "the scalar" if site.is_scalar else "the value that this narrows" if is_cast else _expression(sample)
     digits = 5 if loss is not Loss.ROUNDING else 5 if size_of(site.element) < 4 else 9
@@ -107,7 +109,7 @@ def of_loss(site: Site, loss: Loss, sample: Sample, repeats: bool, name: str) ->
     if loss is Loss.OVERFLOW:
         cause, detail = (
             OVERFLOW,
-            f"{fate}: it passes the limit of {_number(limits.max if isinstance(limits.max, int) else float(limits.max))}{extent}",
+            f"{fate}: it passes the limit of {_number(largest)}{extent}",
         )
         if site.is_scalar:
             remedy = f"use a scalar that {dtype} can hold, or {wider}"

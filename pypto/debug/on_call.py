@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,11 +12,14 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from pypto.debug.bisection import Bisection
+from pypto.debug.passes import verify_subject
 from pypto.debug.subject import Subject
 from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver import CompiledKernel
 from pypto.driver.files import save_array
-from pypto.errors import OutOfBoundsError, UninitializedError
+from pypto.errors import ArgumentValueError, OutOfBoundsError, UninitializedError, VerificationError
+from pypto.frontend.tensor import Tensor as FrontendTensor
 from pypto.interpreter.base import Runner
 from pypto.interpreter.conversion import widen
 from pypto.interpreter.tensor import Evaluator
@@ -30,6 +34,42 @@ def look_inside(
         # The real run reports these, after the values that led up to them have been shown.
         with suppress(UninitializedError, OutOfBoundsError):
             subject.run(_Prober(subject.module).run)
+    if options.get("enable_pass_verify"):
+        _verify(compiled, arrays, options.get("in_out_tensors"), options.get("goldens"))
+
+
+def _verify(
+    compiled: CompiledKernel, arrays: Sequence[Any], given: Sequence[Any] | None, goldens: Sequence[Any] | None
+) -> None:
+    if given and len(given) != len(arrays):
+        raise ArgumentValueError(f"{compiled.name} takes {len(arrays)} tensors, but in_out_tensors has {len(given)}")
+    chosen = [own if other is None else _data(other) for own, other in zip(arrays, given or arrays, strict=True)]
+    subject = Subject(compiled._source, chosen)
+    if goldens:
+        _check_goldens(subject, list(map(_data, goldens)))
+    if not (report := verify_subject(subject)):
+        raise VerificationError(str(report))
+    print(report, file=sys.stderr)
+
+
+def _data(tensor: Any) -> Any:
+    """The array in what `from_torch` gave."""
+    return tensor.data if isinstance(tensor, FrontendTensor) else tensor
+
+
+def _check_goldens(subject: Subject, goldens: Sequence[Any]) -> None:
+    """There is one for each output, or for each argument and perhaps each result."""
+    outputs = subject.run(Evaluator(subject.module).run)
+    arguments = [parameter.name for parameter in subject.parameters]
+    choices = [list(outputs), arguments, list(dict.fromkeys([*arguments, *outputs]))]
+    if (names := next((names for names in choices if len(names) == len(goldens)), None)) is None:
+        raise ArgumentValueError(
+            f"goldens has {len(goldens)} items, but needs one for each output of {subject.name} "
+            f"({', '.join(outputs)}) or for each of its tensors ({', '.join(choices[-1])})"
+        )
+    named = {name: value for name, value in zip(names, goldens, strict=True) if value is not None and name in outputs}
+    if (finding := Bisection(subject, named).find()) is not None:
+        raise VerificationError(f"{subject.name} misses its golden values as written, before any pass\n{finding}")
 
 
 class _Prober(Evaluator):

@@ -45,7 +45,7 @@ class Sample(NamedTuple):
 def _sample(at: Moment, operands: Sequence[Tensor], exact: Array, result: Array, weights: Array) -> Sample:
     cell = np.unravel_index(np.argmax(weights), weights.shape)
     given = tuple(x.values[cell].item() for x in operands) if isinstance(at.op, pypto.ElementwiseOp) else ()
-    return Sample(at, given, exact[cell].item(), result[cell].item(), np.count_nonzero(weights), weights.size)
+    return Sample(at, given, exact[cell].item(), result[cell].item(), int(np.count_nonzero(weights)), weights.size)
 
 
 def _is_stepped(site: Site) -> bool:

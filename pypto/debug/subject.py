@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, ModuleOp, f64
+from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, f64
 from xdsl.ir import SSAValue
 
 from pypto.dialects.annotations import options_of, set_options
@@ -40,15 +40,22 @@ class Subject:
         self.entry = entry_of(self.module)
         self.name = self.entry.sym_name.data
         self.parameters = parameters_of(self.module)
-        self._arguments = arguments
-        for alias in self._binding().aliases:
-            merge_parameters(self.entry, alias)
-
-    def _binding(self) -> Binding:
-        return Binding(self.name, self.parameters, self._arguments, keep_unchanged=True)
+        binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
+        self._values, self._aliases = binding.values, binding.aliases
+        for alias in self._aliases:
+            if isinstance(self.parameters[alias.position].type, MemRefType):
+                merge_parameters(self.entry, alias)
 
     def arguments(self) -> list[Any]:
-        return self._binding().values
+        values = list(self._values)
+        shared = {alias.original for alias in self._aliases}
+        for position, parameter in enumerate(self.parameters):
+            if parameter.is_written or position in shared:
+                values[position] = values[position].copy()
+        for position, original, same_shape in self._aliases:
+            own, twin = values[original], values[position]
+            values[position] = own if same_shape else own.reshape(-1).view(twin.dtype).reshape(twin.shape)
+        return values
 
     def outputs(self, arguments: Sequence[Any], results: Sequence[Any]) -> dict[str, Any]:
         """By name, the arguments that a run may write and then its results."""
@@ -105,8 +112,6 @@ def subject_of(
         function, call = kernel._kernel, kernel._kernel._bind(args, kwargs, kernel._constants)
         target, options = target or kernel.target, options_of(kernel._source)
     elif isinstance(kernel, CompiledKernel):
-        if not kernel._has_tensor_level():
-            raise ArgumentTypeError(f"{kernel.name} is tile code, and this tool works on tensor programs")
         if kwargs:
             raise ArgumentTypeError(f"{kernel.name} takes its arguments by position, not as {next(iter(kwargs))!r}")
         return Subject(kernel._source, args)

@@ -7,10 +7,16 @@ from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import Attribute
 
 from pypto.debug.comparison import threshold
-from pypto.dialects.elements import float_info, is_float, numpy_dtype, size_of
+from pypto.dialects.elements import element_of, float_info, is_float, numpy_dtype, size_of
 from pypto.driver.arguments import Array
 
 _SHORTEST_ROW = 16
+
+
+def element_in(array: Array) -> Attribute:
+    element = element_of(array.dtype)
+    assert element is not None
+    return element
 
 
 def noise_of(*elements: Attribute) -> float:

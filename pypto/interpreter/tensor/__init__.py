@@ -21,6 +21,7 @@ from pypto.interpreter.tensor.elementwise import ElementwiseFunctions, Finish, r
 from pypto.interpreter.tensor.indexed import IndexedFunctions
 from pypto.interpreter.tensor.layout import LayoutFunctions
 from pypto.interpreter.tensor.reduction import ReductionFunctions
+from pypto.interpreter.tensor.structure import StructureFunctions
 
 __all__ = ["Evaluator", "evaluate"]
 
@@ -42,6 +43,7 @@ class Evaluator(PreparedInterpreter):
             ElementwiseFunctions(finish),
             IndexedFunctions(self.origins),
             LayoutFunctions(),
+            StructureFunctions(),
             ReductionFunctions(finish),
         )
 

@@ -12,8 +12,7 @@ from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import numpy_dtype
-from pypto.dialects.pypto.probe import ProbeOp
-from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
+from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Buffer
 from pypto.interpreter.tensor.values import Tensor, box, poison_of, promise, run_time_shape, same_shape, scalar_array
 
@@ -29,20 +28,6 @@ def read(buffer: Buffer, slices: tuple[slice, ...]) -> Tensor:
 
 @register_impls
 class LayoutFunctions(InterpreterFunctions):
-    @prepares(pypto.StageOp)
-    def prepare_stage(self, interpreter: PreparedInterpreter, op: pypto.StageOp) -> Runner:
-        return interpreter.region_runner(op.body)
-
-    @prepares(pypto.DeviceOp)
-    def prepare_device(self, interpreter: PreparedInterpreter, op: pypto.DeviceOp) -> Runner:
-        """Until it is tiled, a launch has one block."""
-        body = interpreter.region_runner(op.body)
-        return lambda blocks: body()
-
-    @prepares(ProbeOp)
-    def prepare_probe(self, interpreter: Interpreter, op: ProbeOp) -> Runner:
-        return lambda *values: None
-
     @prepares(pypto.ViewOp)
     def prepare_view(self, interpreter: Interpreter, op: pypto.ViewOp) -> Runner:
         rank = len(op.offsets)
