@@ -169,15 +169,20 @@ class _Judge:
                 return f"{name} is {actual.dtype}{list(actual.shape)}, not {expected.dtype}{list(expected.shape)}"
             element, wanted = element_in(expected), np.atleast_1d(widened(expected))
             errors, allowed = error_of(widened(actual), wanted), allowance(wanted, element, noise_of(element))
-            if (errors > allowed).any() and (errors > allowed + _MARGIN * self._sensitivity.get(name, 0)).any():
+            if (errors > allowed).any() and not self._is_that_sensitive(name, errors - allowed):
                 report = str(compare(actual, expected, atol=0, rtol=noise_of(element), equal_nonfinite=True))
                 return "\n".join([f"{name} is no longer what it was", *report.splitlines()[1:]])
         return None
 
+    def _is_that_sensitive(self, name: str, excess: Array) -> bool:
+        moved = np.concatenate([np.zeros(1), *self._jittered_errors.get(name, ())])
+        largest = moved.max(initial=0, where=np.isfinite(moved))
+        return bool(np.where(np.isinf(excess), np.isinf(moved).any(), excess <= _MARGIN * largest).all())
+
     @cached_property
-    def _sensitivity(self) -> dict[str, Array]:
-        """How far each output moves when roundings go another way. Without bound where its finiteness does."""
-        found: dict[str, Array] = {}
+    def _jittered_errors(self) -> dict[str, list[Array]]:
+        """How far each output moves when roundings go another way."""
+        found: dict[str, list[Array]] = {}
         if not is_tensor_level(self._subject.module):
             return found
         shadow = Shadow(self._subject)
@@ -189,6 +194,5 @@ class _Judge:
             for name, buffer in outputs.items():
                 if buffer.array.shape == self._expected[name].shape:
                     errors = error_of(widened(buffer.array), widened(self._expected[name]))
-                    largest = errors.max(initial=0, where=np.isfinite(errors))
-                    found[name] = np.maximum(found.get(name, 0), np.where(np.isfinite(errors), largest, np.inf))
+                    found.setdefault(name, []).append(errors.ravel())
         return found
