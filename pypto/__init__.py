@@ -14,6 +14,7 @@ from pypto.errors import (
     CapacityError,
     CompileError,
     HazardError,
+    LimitError,
     OutOfBoundsError,
     PyptoError,
     PyptoWarning,

@@ -47,6 +47,10 @@ class CapacityError(CompileError):
     """Tiles that are live together outgrow an on-chip memory."""
 
 
+class LimitError(CompileError):
+    """The program is past one of the stated limits on size, nesting and trips."""
+
+
 class HazardError(PyptoError):
     """Two accesses race, a wait never ends, or a flag is left set."""
 

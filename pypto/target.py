@@ -92,6 +92,8 @@ class Target:
                 raise ArgumentTypeError(f"the target's {field.name} must be {field.type}, not {value!r}")
             if not (value > 0 or (value == 0 and field.name.endswith(("_us", "_cycles")))):
                 raise ArgumentValueError(f"the target's {field.name} must be positive, not {value!r}")
+            if value > (most := 4096 if field.name.endswith(("_cores", "_ids")) else 2**62):
+                raise ArgumentValueError(f"the target's {field.name} exceeds the limit of {most:,}")
 
     def capacity(self, space: str) -> int:
         """Usable bytes of an on-chip memory, named as in `loc=`."""

@@ -10,6 +10,7 @@ from pypto.assembly.opcodes import OPCODES, Family, Opcode
 from pypto.assembly.spelling import spell_op
 from pypto.assembly.tiles import Tile, show, suggest
 from pypto.errors import CompileError, OutOfBoundsError, SourceLocation
+from pypto.limits import OPS
 from pypto.target import Target
 
 Symbol = str | int
@@ -113,6 +114,7 @@ class Listing:
         return (statement for statement in self.statements if isinstance(statement, Tile))
 
     def append(self, statement: Statement) -> None:
+        OPS.check(len(self.statements) + 1, "this tile program", statement.location)
         if isinstance(statement, Tile):
             self._live[statement] = None
         elif isinstance(statement, Release):

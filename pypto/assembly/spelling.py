@@ -10,7 +10,7 @@ from typing import Any
 from pypto.assembly.tiles import Tile
 
 INTEGER = re.compile(r"[+-]?(0[xX][0-9a-fA-F]{1,32}|[0-9]{1,40})")
-FLOAT = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|nan)", re.IGNORECASE | re.ASCII)
+FLOAT = re.compile(r"[+-]?(([0-9]++\.?[0-9]*+|\.[0-9]+)(e[+-]?[0-9]+)?|inf|nan)", re.IGNORECASE | re.ASCII)
 
 
 def spell_name(name: str) -> str:

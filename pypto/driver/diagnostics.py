@@ -4,22 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_tb
+from types import TracebackType
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.exceptions import DiagnosticException
 
 from pypto.dialects.annotations import location_of
-from pypto.errors import CompileError, PyptoError
+from pypto.errors import CompileError, LimitError, PyptoError, SourceLocation
+from pypto.limits import exhaustion
 
 
 @contextmanager
 def without_ir_dumps() -> Iterator[None]:
-    """xDSL notes the whole module on an exception that passes through a rewrite. This takes that off again."""
+    """Takes off the whole module, which xDSL notes on an exception, and puts a limit that was met at its op."""
     try:
         yield
     except Exception as error:
         vars(error).pop("__notes__", None)
-        raise
+        if not isinstance(error, LimitError | MemoryError | RecursionError):
+            raise
+        refusal = error if isinstance(error, LimitError) else exhaustion(error)
+        refusal.location = refusal.location or _place_of_work(error.__traceback__)
+        raise refusal from None
+
+
+def _place_of_work(traceback: TracebackType | None) -> SourceLocation | None:
+    """That of the op which the innermost frame had at hand."""
+    for frame, _ in reversed(list(walk_tb(traceback))):
+        for value in frame.f_locals.values():
+            if isinstance(value, Operation) and (location := location_of(value)):
+                return location
+    return None
 
 
 def verify(root: Operation) -> None:

@@ -11,11 +11,13 @@ import shutil
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from pypto.driver.arguments import Array
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
+from pypto.limits import FILE_BYTES
 
 StrPath = str | os.PathLike[str]
 
@@ -29,16 +31,20 @@ def read_program(path: StrPath) -> str:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"expected the path of a file, not {type(path).__name__}")
     try:
-        data = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            return read_stream(file, os.fspath(path))
     except (OSError, ValueError) as error:
         shown = os.fspath(path).partition("\n")[0][:200]
         raise CompileError(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}") from None
-    return decode_program(data, os.fspath(path))
 
 
-def decode_program(data: bytes, name: str) -> str:
+def read_stream(stream: BinaryIO, name: str) -> str:
     """The text of a file in UTF-8, UTF-16 with a byte order mark, or GBK. Errors at `name` will quote its lines."""
-    text = normalize(_decode(data, name))
+    data = bytearray()
+    while chunk := stream.read(1 << 20):
+        data += chunk
+        FILE_BYTES.check(len(data), name)
+    text = normalize(_decode(bytes(data), name))
     # An entry without a time stamp is never reloaded, so messages quote what was compiled even after an edit.
     linecache.cache[name] = (len(text), None, [line + "\n" for line in text.split("\n")], name)
     return text
@@ -46,7 +52,7 @@ def decode_program(data: bytes, name: str) -> str:
 
 def normalize(text: str) -> str:
     """Drops a byte order mark and unifies line ends."""
-    return re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff"))
+    return re.sub(r"\r++\n?", lambda ends: "\n" if ends[0][-1] == "\n" else "\n" * len(ends[0]), text.lstrip("\ufeff"))
 
 
 def _decode(data: bytes, name: str) -> str:

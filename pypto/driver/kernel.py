@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import io
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from xdsl.dialects import func
@@ -16,7 +17,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pypto.backend import emit
 from pypto.backend.workspace import workspace_bytes
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import remarks_of, set_target, target_of
+from pypto.dialects.annotations import location_of, remarks_of, set_target, target_of
 from pypto.driver.binding import Alias, Binding
 from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
@@ -25,6 +26,7 @@ from pypto.driver.parsing import new_context
 from pypto.driver.signature import parameters_of
 from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter import Profile, Simulator, entry_of
+from pypto.limits import WORKSPACE_BYTES
 from pypto.lowering.pipeline import PyptoPipelinePass
 
 if TYPE_CHECKING:
@@ -55,13 +57,14 @@ class CompiledKernel:
         """What the compiler did that the author may not expect, such as shrinking a tile."""
         return remarks_of(self._lowered)
 
-    @property
+    @cached_property
     def workspace_bytes(self) -> int:
         """The GM that a run needs besides its arguments, leaving out any buffer whose size has no bound."""
         return workspace_bytes(self._lowered)
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""
+        self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():
             runner = self._fast_engine_for(binding) if self._engine.name == "fast" else self._simulator_for(binding)
@@ -69,6 +72,7 @@ class CompiledKernel:
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         """What a call gives, together with the profile of that same run."""
+        self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():
             results, profile = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
@@ -92,14 +96,21 @@ class CompiledKernel:
 
     def emit(self, language: str) -> str:
         """The device functions for the vendor's assembler ("pto"), or as PTO-ISA C++ with a host launcher ("cpp")."""
-        return emit(self._lowered, language)
+        with without_ir_dumps():
+            return emit(self._lowered, language)
 
     def _recompiled(self, source: ModuleOp) -> Self:
         """This kernel, with its settings, from a source that differs only in how it asks to be scheduled."""
         twin = copy.copy(self)
         twin._source, twin._lowered, twin._simulators = source, _lower(source.clone(), self._auto_sync), {}
         twin._fast_engines = {}
+        vars(twin).pop("workspace_bytes", None)
         return twin
+
+    def _check_workspace(self) -> None:
+        if self.workspace_bytes > WORKSPACE_BYTES.most:
+            subject = f"{self.name}, which allocates {self.workspace_bytes:,} bytes,"
+            raise WORKSPACE_BYTES.error(subject, location_of(entry_of(self._source)))
 
     def _has_tensor_level(self) -> bool:
         return not any(isinstance(op, pypto.LaunchOp | pto.Instruction) for op in self._source.walk())

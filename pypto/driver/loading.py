@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from pypto.assembly import is_assembly, parse_assembly
 from pypto.dialects.annotations import set_options, set_target, target_of
+from pypto.driver.bounds import check_length
 from pypto.driver.diagnostics import verify
 from pypto.driver.engines import Engine
 from pypto.driver.files import StrPath, normalize, read_program
@@ -64,6 +65,7 @@ def _compile_text(
     text: str, name: str, target: Target | None, auto_sync: bool, options: Mapping[str, Any] | None, engine: Engine
 ) -> CompiledKernel:
     if is_assembly(text):
+        check_length(text, name)
         if options:
             raise ArgumentValueError(f"{name} is tile assembly, which is scheduled as written and takes no options")
         return TileKernel(parse_assembly(text, name), target, auto_sync, engine)

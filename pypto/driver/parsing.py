@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import math
 import re
 from bisect import bisect_right
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, func, scf
@@ -21,9 +23,12 @@ from pypto.dialects.arith_extras import IndexCastUIOp
 from pypto.dialects.pto import PTO, Instruction, PtrType, TileBufType
 from pypto.dialects.pypto import PYPTO
 from pypto.driver import diagnostics
+from pypto.driver.bounds import check_inlined_length, check_length
 from pypto.errors import CompileError, SourceLocation
+from pypto.limits import FILE_BYTES, NESTING, OPS
 from pypto.target import Target
 
+_WIDEST_INTEGER = 128
 _LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
 _LOCATION_RANGE = re.compile(r'loc\("([^"\n]*)":(\d+):(\d+) to \d*:\d+\)')
 _BARE_TYPE = re.compile(r"<\s*(?:(?P<pointer>\w+\s*(?:,\s*gm\s*)?>)|loc\s*=|[a-z]+\s*,)")
@@ -38,6 +43,7 @@ def new_context() -> Context:
     return context
 
 
+@diagnostics.without_ir_dumps()
 def parse_module(
     text: str,
     name: str = "<text>",
@@ -53,14 +59,18 @@ def parse_module(
         if verify:
             diagnostics.verify(module)
         return module
+    check_length(text, name)
     parser = _LocatingParser(context or new_context(), text, name)
     module = parser.parse_or_report(implicit_module)
+    if location_of(module) is None:
+        module.location = location_attr(SourceLocation(name, 1, 1))
     if (arch := module.attributes.get("pto.target_arch")) not in (None, *map(StringAttr, ("a2a3", "a2", "a3", "a5"))):
         raise CompileError(f'pto.target_arch is "a2a3", "a3" or "a5", not {arch}', location_of(module))
     if target is not None:
         set_target(module, target)
     if verify:
         diagnostics.verify(module)
+        check_inlined_length(module)
     # Only now, since a malformed op is a fault of this text, wherever it claims to come from.
     for op, location in parser.stated_locations.items():
         op.location = location
@@ -95,7 +105,9 @@ class _LocatingParser(Parser):
         super().__init__(context, "", name)
         self._source = Input(text, name)
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
-        self._op_start = 0
+        self._op_start = self._constant_bytes = 0
+        # A function stands around the outermost loop, and an op within the innermost.
+        self._ops_left, self._levels_left = OPS.most, NESTING.most + 2
         self.stated_locations: dict[Operation, LocationAttr] = {}
 
     def parse_or_report(self, implicit_module: bool) -> ModuleOp:
@@ -107,7 +119,7 @@ class _LocatingParser(Parser):
         except ParseError as error:
             message, position = self._explain(error)
         except RecursionError:
-            message, position = "the program is nested too deeply", self._op_start
+            raise NESTING.error("this attribute or region", self._locate(self._op_start)) from None
         except DiagnosticException as error:
             message, position = str(error), self._op_start
         except (ArithmeticError, AssertionError, LookupError, NotImplementedError, TypeError, ValueError) as error:
@@ -126,6 +138,8 @@ class _LocatingParser(Parser):
             return f"the text ends too early: {error.msg}", len(self._source.content.rstrip())
         if error.msg.endswith("before closing string literal."):
             return "this string is not closed on its line, or holds an unknown escape", error.span.start
+        if error.msg.startswith("Expected suffix identifier"):
+            return f"a name must follow {error.span.text[:1]}", error.span.start
         if error.msg.startswith("Unexpected character"):
             return f"unexpected character {error.span.text!r}", error.span.start
         return error.msg, error.span.start
@@ -136,7 +150,13 @@ class _LocatingParser(Parser):
 
     def parse_operation(self) -> Operation:
         start = self._op_start = self.pos
+        self._ops_left -= 1
+        levels = "module" not in self._current_token.text or self._current_token.kind is MLIRTokenKind.PERCENT_IDENT
+        self._levels_left -= levels
+        if self._ops_left < 0 or self._levels_left < 0:
+            raise (OPS if self._ops_left < 0 else NESTING).error("this program", self._locate(start))
         op = super().parse_operation()
+        self._levels_left += levels
         if isinstance(op, Instruction):
             # MLIR's generic form counts optional operands, which here follow from their number.
             op.properties.pop("operandSegmentSizes", None)
@@ -156,6 +176,20 @@ class _LocatingParser(Parser):
                 else TileBufType(TileBufType.parse_parameter(self))
             )
         return super().parse_type()
+
+    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
+        start, found = self.pos, super()._parse_optional_integer_or_float_type()
+        # Checking a value against its type computes 2 to the power of the width.
+        if isinstance(found, builtin.IntegerType) and found.bitwidth > _WIDEST_INTEGER:
+            self.raise_error(f"an integer type has at most {_WIDEST_INTEGER} bits", start)
+        return found
+
+    def _parse_dense_literal_type(self) -> Any:
+        # A splat is a few characters in the text, and is stored in full.
+        found = super()._parse_dense_literal_type()
+        self._constant_bytes += _WIDEST_INTEGER // 8 * math.prod(found.get_shape())
+        FILE_BYTES.check(self._constant_bytes, "with its splats expanded, this text", self._locate(self._op_start))
+        return found
 
     def parse_optional_location(self) -> LocationAttr | None:
         # MLIR prints location aliases after their uses, where xDSL does not look.

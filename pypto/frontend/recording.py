@@ -17,7 +17,7 @@ from xdsl.rewriter import Rewriter
 
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, set_target
 from pypto.dialects.pypto.probe import ProbeOp
-from pypto.errors import ArgumentValueError, CompileError, PyptoError, SourceLocation
+from pypto.errors import ArgumentValueError, CompileError, LimitError, PyptoError, SourceLocation
 from pypto.frontend.capture import callee
 from pypto.frontend.capture.jumps import RESULT
 from pypto.frontend.capture.names import rebindings
@@ -33,6 +33,7 @@ from pypto.frontend.signature import Call, Signature, TensorParameter, declared_
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand
 from pypto.frontend.trace import ACTIVE, Trace, Watcher
+from pypto.limits import exhaustion
 from pypto.lowering.index_expr import Expr, Variable
 from pypto.target import Target
 
@@ -162,6 +163,8 @@ def _attempt(trace: Trace, function: Any, signature: Signature, call: Call, opti
 
 def _explained(trace: Trace, error: Exception) -> Exception:
     """Python's own errors about our values, or about a name that a loop or branch left without one, in our terms."""
+    if isinstance(error, MemoryError | RecursionError):
+        return exhaustion(error, trace.location)
     if isinstance(error, NameError) and (quoted := re.search(r"'(\w+)'", str(error))):
         if learn := trace.flow.if_read.get(quoted[1]):
             learn()
@@ -193,7 +196,7 @@ def trace_kernel(
             module = contextvars.copy_context().run(_attempt, trace, function, signature, call, options)
         except Exception as error:
             explained = _explained(trace, error)
-            if trace.learned:
+            if trace.learned and not isinstance(explained, LimitError):
                 continue
             for parameter in call.parameters:
                 if parameter.mismatch and not isinstance(error, PyptoError):

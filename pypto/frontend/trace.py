@@ -17,7 +17,8 @@ from pypto.dialects import pypto
 from pypto.dialects.annotations import location_attr
 from pypto.errors import CompileError, SourceLocation
 from pypto.frontend.diagnostics import Notice, user_location
-from pypto.lowering.builder import IRBuilder
+from pypto.limits import NESTING, TRACED_OPS
+from pypto.lowering.builder import IRBuilder, OpT
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Atom, Expr, Index, Variable
 from pypto.target import Target
@@ -38,6 +39,7 @@ class Scope:
     def __init__(self, parent: Scope | None, key: Hashable, location: SourceLocation, is_loop: bool = False):
         self.parent, self.key, self.location, self.is_loop = parent, key, location, is_loop
         self.depth: int = parent.depth + 1 if parent else 0
+        NESTING.check(self.depth, "this run-time loop or branch", location)
         self.loop_depth: int = is_loop + (parent.loop_depth if parent else 0)
         self.op: Operation
         self.valid_before: dict[Storage, Extents] = {}
@@ -113,6 +115,14 @@ class _TraceBuilder(IRBuilder):
     def __init__(self, trace: Trace):
         super().__init__(Builder(InsertPoint.at_end(trace.body)), IndexAnalysis())
         self._trace = trace
+        self._ops_left = TRACED_OPS.most
+
+    def emit(self, op: OpT) -> OpT:
+        self._ops_left -= 1
+        if self._ops_left < 0:
+            advice = "Python's loops are unrolled, and pypto.loop is not."
+            raise TRACED_OPS.error("this kernel", self._trace.location, advice)
+        return super().emit(op)
 
     def _materialize_atom(self, atom: Atom) -> SSAValue:
         if isinstance(atom, Variable):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from xdsl.dialects import func, scf
@@ -12,11 +13,18 @@ from pypto.dialects.annotations import location_of
 from pypto.errors import ArgumentValueError, CompileError, UninitializedError
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
 from pypto.interpreter.poison import Poison
+from pypto.limits import WHILE_TRIPS
 
 
 def _unwrapping(op: Operation, run: Runner) -> Runner:
     """Adapt `run`, which returns a tuple, to an op whose single result is returned bare."""
     return (lambda *args: run(*args)[0]) if len(op.results) == 1 else run
+
+
+def while_tests(op: scf.WhileOp) -> Iterator[int]:
+    """An item for each time that the loop may test its condition, and then a refusal."""
+    yield from range(WHILE_TRIPS.most + 1)
+    raise WHILE_TRIPS.error("this loop", location_of(op))
 
 
 @register_impls
@@ -63,13 +71,14 @@ class ControlFlowFunctions(InterpreterFunctions):
         before, after = map(interpreter.region_runner, op.regions)
 
         def run(*carried: Any) -> PythonValues:
-            while True:
+            for _ in while_tests(op):
                 condition, *passed = before(*carried)
                 if isinstance(condition, Poison):
                     raise UninitializedError(f"a value that nothing wrote decides a loop\n{condition.origin}")
                 if not condition:
-                    return tuple(passed)
+                    break
                 carried = after(*passed)
+            return tuple(passed)
 
         return _unwrapping(op, run)
 

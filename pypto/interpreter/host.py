@@ -15,11 +15,12 @@ from xdsl.ir import Operation, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, argument_names, location_of
 from pypto.dialects.elements import is_float, numpy_dtype
-from pypto.errors import ArgumentTypeError, ArgumentValueError, OutOfBoundsError, UninitializedError
+from pypto.errors import ArgumentTypeError, ArgumentValueError, LimitError, OutOfBoundsError, UninitializedError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Buffer, Pointer
 from pypto.interpreter.poison import Origins, Poison
 from pypto.interpreter.scalars import fitter
+from pypto.limits import TENSOR_BYTES
 
 
 def check_indices(indices: Array, extent: int, subject: str) -> None:
@@ -59,13 +60,16 @@ def workspace_maker(op: pypto.AllocOp, make: Callable[[tuple[int, ...], np.dtype
     name = f"tensor '{given.data}'" if isinstance(given, StringAttr) else "a tensor"
     declared = f" (declared at {location})" if location else ""
     origin = f"unwritten elements of {name}{declared}"
+    most = TENSOR_BYTES.most
 
     def run(*sizes: int) -> Buffer:
         shape = _fill_in(static_shape, sizes)
+        if math.prod(shape) * dtype.itemsize > most:
+            raise TENSOR_BYTES.error(f"{name} of shape {list(shape)}")
         try:
             return make(shape, dtype, name, origin)
-        except (MemoryError, ValueError):
-            raise ArgumentValueError(f"{name} of shape {list(shape)} does not fit in memory") from None
+        except (MemoryError, ValueError) as error:
+            raise LimitError(f"{name} of shape {list(shape)} does not fit in memory\n{error}") from None
 
     return run
 

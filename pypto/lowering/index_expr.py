@@ -11,6 +11,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 
+from pypto.errors import LimitError
+
+_MOST_TERMS, _MOST_DEGREE, _MOST_BITS = 4096, 64, 4096
 _PROOF_STEPS = 96
 """Bounding splits into cases at each min and max. Past this many steps it settles for intervals."""
 
@@ -172,7 +175,12 @@ class Expr:
         for right, b in Expr.of(other).terms.items():
             for left, a in self.terms.items():
                 monomial = tuple(sorted(left + right, key=_rank)) if left and right else left or right
-                terms[monomial] = terms.get(monomial, 0) + a * b
+                terms[monomial] = factor = terms.get(monomial, 0) + a * b
+                if len(terms) > _MOST_TERMS or len(monomial) > _MOST_DEGREE or factor.bit_length() > _MOST_BITS:
+                    raise LimitError(
+                        f"multiplied out, this integer exceeds the limit of {_MOST_TERMS:,} terms, "
+                        f"degree {_MOST_DEGREE} or {_MOST_BITS:,} bits"
+                    )
         return Expr(terms)
 
     __radd__, __rmul__ = __add__, __mul__

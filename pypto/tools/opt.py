@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass, PassPipeline
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException, ParseError
 from xdsl.xdsl_opt_main import xDSLOptMain
 
-from pypto.driver.diagnostics import verify
-from pypto.driver.files import decode_program, read_program
+from pypto.driver.diagnostics import verify, without_ir_dumps
+from pypto.driver.files import read_program, read_stream
 from pypto.driver.parsing import ProgramSyntaxError, parse_module
 from pypto.errors import ArgumentValueError, CompileError, PyptoError
 from pypto.tools.reporting import exit_status, write_output
@@ -43,7 +43,7 @@ class PyptoOptMain(xDSLOptMain):
 
     def run(self) -> None:
         if self.args.input_file in (None, "-"):
-            name, text = "<stdin>", decode_program(sys.stdin.buffer.read(), "<stdin>")
+            name, text = "<stdin>", read_stream(sys.stdin.buffer, "<stdin>")
         else:
             name, text = self.args.input_file, read_program(self.args.input_file)
         outputs = [self._process(chunk, name) for chunk in self._chunks(text)]
@@ -61,8 +61,9 @@ class PyptoOptMain(xDSLOptMain):
             implicit = not self.args.no_implicit_module
             module = parse_module(text, name, context=self.ctx, implicit_module=implicit, verify=self._verifies)
             try:
-                self.apply_passes(module)
-                return self.output_resulting_program(module)
+                with without_ir_dumps():
+                    self.apply_passes(module)
+                    return self.output_resulting_program(module)
             except DiagnosticException as error:
                 raise CompileError(str(error)) from None
         except PyptoError as error:

@@ -19,6 +19,7 @@ from pypto.driver.arguments import Array
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError
 from pypto.interpreter import Profile
+from pypto.limits import TENSOR_BYTES
 
 _FREE_EXTENT = 64
 _POINTER_ELEMENTS = 1 << 20
@@ -80,7 +81,7 @@ def parse_scalar(name: str, word: str) -> int | float:
 def make_array(slot: Slot, word: str | None, random: np.random.Generator) -> Array:
     """`word` is a .npy file, or a shape such as 64x128 to fill at random. Without it, the slot's shape serves."""
     dtype = np.dtype(np.float32) if slot.element is None else numpy_dtype(slot.element)
-    if word is not None and not re.fullmatch(r"\d+(x\d+)*", word, re.ASCII):
+    if word is not None and not re.fullmatch(r"\d{1,30}(x\d{1,30})*", word, re.ASCII):
         array = _read_npy(slot.name, word)
         # NumPy saves the types that it lacks, such as bf16, as plain bytes.
         return array.view(dtype) if array.dtype.kind == "V" and array.itemsize == dtype.itemsize else array
@@ -92,6 +93,7 @@ def make_array(slot: Slot, word: str | None, random: np.random.Generator) -> Arr
         raise ArgumentValueError(
             f"argument '{slot.name}' has no declared shape; pass {slot.name}=64x128 or a .npy file"
         )
+    TENSOR_BYTES.check(math.prod(shape) * dtype.itemsize, f"argument '{slot.name}' of shape {shape}")
     try:
         if dtype.kind in "biu":
             # Integers are often indices or lengths, and these two are in range for nearly any use.
@@ -107,7 +109,8 @@ def _read_npy(name: str, path: str) -> Array:
             return np.lib.format.read_array(file, allow_pickle=False)
     except OSError as error:
         raise ArgumentValueError(f"cannot read {path} for argument '{name}': {error.strerror}") from None
-    except (EOFError, MemoryError, SyntaxError, ValueError) as error:
+    except Exception as error:
+        # NumPy lets through whatever Python's tokenizer and literal parser raise on a header.
         raise ArgumentValueError(f"{path}, for argument '{name}', is not a .npy file of numbers: {error}") from None
 
 

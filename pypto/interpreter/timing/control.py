@@ -22,6 +22,7 @@ from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import size_of
 from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter.base import Runner
+from pypto.interpreter.control_flow import while_tests
 from pypto.interpreter.declarations import checked_index
 from pypto.interpreter.timing.slicing import READS, Flow
 from pypto.interpreter.timing.source import Code, Source, Term
@@ -193,7 +194,7 @@ class ControlWriter:
         self.terms.update(zip(op.after_region.block.args, (self.terms[value] for value in op.results), strict=True))
         with self._loop(op):
             source.assign(carried, self.flat(op.operands))
-            with source.suite("while True"):
+            with source.suite("for _ in {}({})", while_tests, op):
                 condition, *terms = self.body(op.before_region)
                 source.assign(passed, terms)
                 source.line("if not {}: break", condition)

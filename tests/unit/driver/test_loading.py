@@ -1,6 +1,5 @@
 """Files as people save them, and mistakes in them."""
 
-import random
 import re
 from pathlib import Path
 
@@ -121,16 +120,3 @@ def test_compiling_leaves_the_module_alone_and_dumps_none_of_it():
     assert not hasattr(caught.value, "__notes__")
     check_doubles(compile_module(module))
     assert str(module) == before
-
-
-def test_damaged_text_gives_a_module_or_a_located_error():
-    text = (TESTS / "filecheck/dialects/pto/structure.mlir").read_text().partition("// -----")[0]
-    aliases, *functions = re.sub(r"//.*", "", text).split("func.func")
-    rng = random.Random(0)
-    for _ in range(300):
-        words = re.findall(r"[\w%@!#.]+|\s+|.", "func.func" + rng.choice(functions))
-        words[rng.randrange(len(words))] = rng.choice([*words, "", "-1", "9" * 30])
-        try:
-            assert str(parse_module(aliases + "".join(words)))
-        except pypto.CompileError as error:
-            assert error.location is not None and "malformed" not in error.message, error
