@@ -50,7 +50,10 @@ def user_location() -> SourceLocation:
 def _user_entries(traceback: TracebackType | None) -> list[TracebackType]:
     entries = []
     while traceback is not None:
-        if is_user_file(traceback.tb_frame.f_code.co_filename):
+        frame = traceback.tb_frame
+        # The methods that a dataclass generates have no file, but they have the globals of its module.
+        file = frame.f_code.co_filename
+        if is_user_file(frame.f_globals.get("__file__") or file if file == "<string>" else file):
             entries.append(traceback)
         traceback = traceback.tb_next
     return entries
