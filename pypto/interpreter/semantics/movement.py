@@ -11,7 +11,7 @@ import numpy as np
 from pypto.dialects import pto
 from pypto.errors import CompileError
 from pypto.interpreter.buffer import Array
-from pypto.interpreter.conversion import convert, widen
+from pypto.interpreter.conversion import convert, is_integer, widen
 from pypto.interpreter.host import check_indices
 from pypto.interpreter.poison import UNWRITTEN, PoisonIds, refuse_as_address
 from pypto.interpreter.semantics.effect import (
@@ -45,7 +45,7 @@ def drain(op: pto.Store | pto.OnChipMove, source: np.dtype[Any], target: np.dtyp
             factor = scale.astype(np.uint32).view(np.float32) if scale.dtype.kind in "iu" else widen(scale)
             values = values.astype(np.float32) * factor
         values = np.maximum(values, 0) if rectifies else values
-        return convert(values, target, "RINT", saturate=True)
+        return convert(values, target, "RINT" if is_integer(target) else "NONE", saturate=True)
 
     return compute
 
