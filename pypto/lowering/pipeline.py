@@ -17,6 +17,7 @@ from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, Py
 from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.distribute import DistributePass
+from pypto.lowering.fold_matmul import FoldMatmulPass
 from pypto.lowering.fuse import FusePass
 from pypto.lowering.hoist_loads import HoistLoadsPass
 from pypto.lowering.insert_sync import InsertSyncPass
@@ -33,11 +34,14 @@ from pypto.lowering.schedule_matmul import ScheduleMatmulPass
 from pypto.lowering.share_rows import ShareRowsPass
 from pypto.lowering.simplify import SimplifyPass
 from pypto.lowering.split_cores import SplitCoresPass
+from pypto.lowering.split_k import SplitKPass
 from pypto.lowering.split_reductions import SplitReductionsPass
 from pypto.lowering.tile import TilePass
 
 _STEPS: tuple[type[ModulePass], ...] = (
     NormalizePass,
+    FoldMatmulPass,
+    SplitKPass,
     DecomposePass,
     SimplifyPass,
     MoveReshapesPass,

@@ -115,10 +115,10 @@ def matmul_with_tails(a, b, out):
     out[:] = pypto.matmul(a, b, F32, b_trans=True)
 
 
-@case(lambda x, w: np.maximum(x @ w, 0), randn(150, 24), randn(24, 24))
+@case(lambda x, w: np.maximum(x @ w, 1), randn(150, 24), randn(24, 24))
 def a_loop_on_both_kinds_of_core(x, w, out):
     for row in pypto.loop(0, 150, 16):
-        out[row:, :] = pypto.maximum(pypto.matmul(pypto.view(x, [16, 24], [row, 0]), w, F32), 0.0)
+        out[row:, :] = pypto.maximum(pypto.matmul(pypto.view(x, [16, 24], [row, 0]), w, F32), 1.0)
 
 
 @case(lambda x: np.cumsum(x, 0), randn(9, 40))

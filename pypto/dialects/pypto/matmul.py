@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,12 @@ class Epilogue(NamedTuple):
     @property
     def is_scaled(self) -> bool:
         return self.channel_scales is not None or self.scale is not None
+
+    def with_rows(self, change: Callable[[SSAValue], SSAValue]) -> Epilogue:
+        """With `change` applied to its tensors."""
+        return self._replace(
+            bias=self.bias and change(self.bias), channel_scales=self.channel_scales and change(self.channel_scales)
+        )
 
 
 NO_EPILOGUE = Epilogue()

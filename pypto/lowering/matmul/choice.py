@@ -6,13 +6,14 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from pypto.dialects import pto, pypto
+from pypto.dialects import pypto
 from pypto.dialects.annotations import add_remark
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.matmul.cost import Costs
 from pypto.lowering.matmul.order import best_swizzle
 from pypto.lowering.matmul.plan import SUM_BYTES, Plan
-from pypto.lowering.matmul.problem import Matrix, Problem, count, problem_of
+from pypto.lowering.matmul.problem import Matrix, Problem, Sizes, count, problem_of
 from pypto.lowering.matmul.search import Freedoms, ranked_plans
 from pypto.lowering.matmul.wishes import decided_by_user, why_nothing_fits
 from pypto.lowering.tiling.tiles import round_up
@@ -57,10 +58,10 @@ def candidate_schedules(
     return [choice.schedule for choice in sorted(found, key=lambda choice: choice.cycles)[:count]]
 
 
-def slice_depth(k: int, slices: int, element_bytes: int, unit: int) -> int:
+def slice_depth(problem: Problem, k: int, slices: int) -> int:
     """How much of K each slice takes, but the last."""
-    aligned = round_up(count(k, slices), _SLICE_BYTES // element_bytes)
-    return aligned if count(k, aligned) == slices else round_up(count(k, slices), unit)
+    aligned = round_up(count(k, slices), _SLICE_BYTES // problem.lhs.element_bytes)
+    return aligned if count(k, aligned) == slices else round_up(count(k, slices), problem.unit)
 
 
 class Chooser:
@@ -88,16 +89,17 @@ class Chooser:
         most = min(self._cores, self.problem.sizes.k * self.problem.lhs.element_bytes // _SLICE_BYTES)
         return sorted({slices for slices in (*_SLICE_COUNTS, self._cores) if 1 < slices <= most})
 
-    def best_split(self, must_split: bool) -> MatmulSchedule:
-        whole, counts = self.choices()[0], self.slice_counts()
-        if must_split and not counts and self.problem.sizes.k > self.problem.unit:
+    def best_split(self, must_split: bool) -> MatmulSchedule | None:
+        """None if K is better left whole."""
+        problem, counts = self.problem, self.slice_counts()
+        if must_split and not counts and problem.sizes.k > problem.unit:
             counts = [2]
-        best = Choice(math.inf, whole.schedule) if must_split else whole
-        least = _cube_cycles(self.problem, self._target) / self._cores
+        best, schedule = math.inf if must_split or not counts else self.choices()[0].cycles, None
+        least = Costs(problem, self._target, self._cores).roofline()
         for slices in counts:
-            if least + self._summing_cycles(slices) < best.cycles:
-                best = min(best, self.choices(slices)[0], key=lambda choice: choice.cycles)
-        return best.schedule
+            if least + self._summing_cycles(slices) < best and (choice := self.choices(slices)[0]).cycles < best:
+                best, schedule = choice
+        return schedule
 
     def _summing_cycles(self, slices: int) -> float:
         """For the launch that adds up the slices."""
@@ -118,19 +120,9 @@ class Chooser:
         )
 
 
-def _cube_cycles(problem: Problem, target: Target) -> float:
-    batch, m, n, k = problem.cases[0]
-    return batch * pto.TMatmulOp.COST.cycles(pto.Work(m, n, problem.lhs.element_bytes, k), target).work
-
-
 def _sliced(problem: Problem, slices: int) -> Problem:
     """The slices of K as a batch of products, which store their plain sums."""
-    cases = tuple(
-        sizes._replace(
-            batch=sizes.batch * slices, k=slice_depth(sizes.k, slices, problem.lhs.element_bytes, problem.unit)
-        )
-        for sizes in problem.cases
-    )
+    cases = tuple(Sizes(batch * slices, m, n, slice_depth(problem, k, slices)) for batch, m, n, k in problem.cases)
     lhs, rhs = (matrix._replace(is_shared=False) for matrix in (problem.lhs, problem.rhs))
     out = Matrix(SUM_BYTES, stride=None if "n" in problem.unbounded else problem.sizes.n)
     return Problem(cases, problem.unbounded, lhs, rhs, out, problem.has_block_scales)

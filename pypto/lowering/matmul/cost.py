@@ -28,6 +28,11 @@ class Costs:
         cases = self.problem.cases
         return float(math.prod(self._cycles(plan, sizes) for sizes in cases) ** (1 / len(cases)))
 
+    def roofline(self) -> float:
+        """What no schedule can beat."""
+        batch, m, n, k = sizes = self.problem.cases[0]
+        return max(batch * self._product(m, n, k)[1] / self.cores, self._least_traffic(sizes))
+
     def at_best(self, m: int, n: int, may_keep: bool) -> float:
         """Quick, and about the least that any plan with such tiles can take."""
         problem, total = self.problem, 1.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from pypto.dialects import pypto
 from pypto.lowering.builder import IRBuilder
@@ -25,8 +25,18 @@ def multiply_part(
 
     lhs, rhs = of_rows(op.lhs), of_columns(op.rhs)
     scales = [of_rows(op.scales[0]), of_columns(op.scales[1])] if op.scales else []
-    bias, channel_scales = (None if line is None else of_columns(line) for line in (op.bias, op.channel_scales))
-    epilogue = op.epilogue._replace(bias=bias, channel_scales=channel_scales)
-    part = builder.emit(pypto.MatmulOp(lhs, rhs, pypto.element_type(op.result), scales, epilogue))
-    part.attributes.update(op.attributes)
-    return part.result
+    return remade(builder, op, [lhs, rhs, *scales], op.epilogue.with_rows(of_columns))
+
+
+def remade(
+    builder: IRBuilder,
+    op: pypto.MatmulOp,
+    factors: Sequence[SSAValue],
+    epilogue: pypto.Epilogue,
+    element: Attribute | None = None,
+) -> SSAValue:
+    """The result of a new matmul with the attributes of `op`. `factors` are the two matrices and any block scales."""
+    lhs, rhs, *scales = factors
+    new = builder.emit(pypto.MatmulOp(lhs, rhs, element or pypto.element_type(op.result), scales, epilogue))
+    new.attributes.update(op.attributes)
+    return new.result

@@ -1,0 +1,309 @@
+"""Matrix products under every kind of schedule. The factors have few bits, so each sum is exact."""
+
+import random
+import re
+
+import ml_dtypes
+import numpy as np
+import pytest
+from jit_support import BF16, F16, F32, I8, I32, blank, kernel_of
+from numpy.testing import assert_array_equal
+
+import pypto
+from pypto import MatmulSchedule
+from pypto.interpreter.tensor import evaluate
+from pypto.lowering.fold_matmul import FoldMatmulPass
+
+KIB = 1024
+FEW_CORES = pypto.Target.get("a2a3").replace(cube_cores=3, vector_cores=6)
+TINY = FEW_CORES.replace(mat_bytes=16 * KIB, left_bytes=2 * KIB, right_bytes=2 * KIB, acc_bytes=4 * KIB, bias_bytes=128)
+TYPES = [(np.float16, F32), (np.float16, F16), (ml_dtypes.bfloat16, BF16), (np.float32, F32), (np.int8, I32)]
+NUMPY = {F32: np.float32, F16: np.float16, BF16: ml_dtypes.bfloat16, I32: np.int32, I8: np.int8}
+OPTIONS = ["tile_search", "l1_panels", "swizzle", "resident", "unit_flag", "split_k", "fold_epilogues", "merge_batches"]
+RELU = pypto.ReLuType.RELU
+
+
+def small(*shape, dtype=np.float16, seed=0):
+    return np.random.default_rng([seed, *shape]).integers(-3, 4, shape).astype(dtype)
+
+
+def exact(a, b):
+    return a.astype(float) @ b.astype(float)
+
+
+def run(function, inputs, expected, annotation=pypto.Tensor(), **settings):  # noqa: B008
+    """Compiles `function` of the inputs, checks its result, and gives the kernel and its arguments."""
+
+    @pypto.jit
+    def kernel(out: annotation, *tensors: annotation):
+        out[:] = function(*tensors)
+
+    arguments = [blank(*expected.shape, dtype=expected.dtype), *inputs]
+    compiled = pypto.compile(kernel, *arguments, **settings)
+    compiled(*arguments)
+    assert_array_equal(arguments[0], expected)
+    return compiled, arguments
+
+
+def uses_vector_cores(compiled):
+    return "loc=vec" in compiled.ir("pto")
+
+
+def random_schedule(rng, unit):
+    step = unit * rng.choice([1, 2])
+    choices = {
+        "block": (unit * rng.randint(1, 3), unit * rng.randint(1, 3), step * rng.randint(1, 4)),
+        "step": step,
+        "swizzle": (rng.randint(1, 4), rng.randint(0, 1)),
+        "split_k": rng.choice([1, 1, 2, 5]),
+        "resident": (rng.randint(1, 3), rng.randint(1, 3)),
+        "unit_flag": rng.random() < 0.5,
+    }
+    return MatmulSchedule(**{name: value for name, value in choices.items() if rng.random() < 0.7})
+
+
+def check_random_product(seed):
+    rng = random.Random(seed)
+    (dtype, result), target = rng.choice(TYPES), rng.choice(["a2a3", "a5", FEW_CORES, TINY])
+    m, n, k = (rng.choice([1, 16, 64, rng.randint(2, 150), rng.randint(2, 150)]) for _ in range(3))
+    batches = rng.choice([((), ()), ((), ()), ((3,), (3,)), ((3,), ()), ((2, 1), (1, 2)), ((2, 2), (2, 1))])
+    a, b = small(*batches[0], m, k, dtype=dtype), small(*batches[1], k, n, dtype=dtype, seed=1)
+    a = a if dtype is np.int8 else (a / 8).astype(dtype)
+    flips, bias, relu = [rng.random() < 0.5 for _ in "ab"], rng.random() < 0.4, rng.random() < 0.4
+    row = small(1, n, dtype=np.int32 if result == I32 else rng.choice([np.float16, np.float32]))
+    schedule = None if target is TINY else random_schedule(rng, 32 if dtype is np.int8 else 16)
+    options = {name: rng.random() < 0.7 for name in OPTIONS}
+    dynamic = rng.random() < 0.3 and not any(batches) and not (schedule and schedule.resident)
+
+    def product(a, b, row):
+        extras = {"bias_tensor": row[:1] if bias else None, "relu_type": RELU if relu else None}
+        return pypto.matmul(a, b, result, *flips, extend_params=extras, schedule=schedule)
+
+    sums = exact(a, b) + bias * row
+    inputs = [np.ascontiguousarray(x.swapaxes(-1, -2)) if flip else x for x, flip in zip((a, b), flips, strict=True)]
+    annotation = pypto.Tensor([pypto.DYNAMIC] * 2) if dynamic else pypto.Tensor()
+    expected = (np.maximum(sums, 0) if relu else sums).astype(NUMPY[result])
+    compiled, _ = run(product, [*inputs, row], expected, annotation, target=target, options=options)
+    return compiled
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_products(seed):
+    check_random_product(seed)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(24, 300))
+def test_more_random_products_and_their_emitted_code(seed):
+    compiled = check_random_product(seed)
+    assert "TMATMUL" in compiled.emit("cpp") and "pto.tmatmul" in compiled.emit("pto")
+
+
+# Folding
+
+A, B, ROW = small(70, 90), small(90, 50, seed=1), small(1, 50, seed=2)
+QA, QB, QROW = A.astype(np.int8), B.astype(np.int8), ROW.astype(np.int32)
+SUMS = exact(A, B)
+FACTORS = (np.arange(50, dtype=np.float32)[None] - 9) / 8
+PACKED = FACTORS.view(np.uint32).astype(np.int64)
+
+
+def quantised(values):
+    return np.clip(np.rint(values), -128, 127).astype(np.int8)
+
+
+def extended(result, **extras):
+    return lambda a, b, *rows: pypto.matmul(
+        a, b, result, extend_params={key: rows[v] if key.endswith("tensor") else v for key, v in extras.items()}
+    )
+
+
+def wide(a, b):
+    return pypto.matmul(a, b, F32)
+
+
+FOLDED = {
+    "bias, ReLU and cast": (
+        lambda a, b, row: pypto.cast(pypto.relu(pypto.cast(row, F32) + wide(a, b)), BF16),
+        [A, B, ROW],
+        np.maximum(SUMS + ROW, 0).astype(ml_dtypes.bfloat16),
+    ),
+    "bias of one axis": (lambda a, b, row: wide(a, b) + row, [A, B, ROW[0].astype("f")], (SUMS + ROW).astype("f")),
+    "ReLU of fractions": (lambda a, b: pypto.relu(wide(a, b)), [A / 8, B], np.maximum(SUMS / 8, 0).astype("f")),
+    "maximum after rounding": (lambda a, b: pypto.maximum(a @ b, 0.0), [A, B], np.maximum(SUMS, 0).astype("e")),
+    "dequantise": (extended(F16, scale=-0.375, bias_tensor=0), [QA, QB, QROW], ((SUMS + ROW) * -0.375).astype("e")),
+    "requantise": (extended(I8, scale=2.5, relu_type=RELU), [QA, QB], quantised(np.maximum(SUMS, 0) * 2.5)),
+    "quantise": (extended(I8, scale=1.5), [A, B], quantised(SUMS * 1.5)),
+    "scale for each column": (extended(F16, scale_tensor=0), [QA, QB, PACKED], (SUMS * FACTORS).astype("e")),
+}
+KEPT = {
+    "bias after rounding": (lambda a, b, row: a @ b + row, [A * 37, B, ROW], (SUMS * 37).astype("e") + ROW),
+    "bias for each row": (lambda a, b, c: wide(a, b) + c, [A, B, A[:, :1].astype("f")], (SUMS + A[:, :1]).astype("f")),
+    "bias after ReLU": (
+        lambda a, b, row: pypto.relu(wide(a, b)) + row,
+        [A, B, ROW.astype("f")],
+        (np.maximum(SUMS, 0) + ROW).astype("f"),
+    ),
+    "two roundings": (
+        lambda a, b: pypto.cast(pypto.matmul(a, b, BF16), F16),
+        [A * 37, B],
+        (SUMS * 37).astype(ml_dtypes.bfloat16).astype("e"),
+    ),
+    "cast that truncates": (lambda a, b: pypto.cast(wide(a, b) * 0.25, I8), [A, B], (SUMS / 4).astype(np.int8)),
+    "ReLU before a negative scale": (
+        extended(F16, scale=-2.0, relu_type=RELU),
+        [QA, QB],
+        (np.maximum(SUMS, 0) * -2).astype("e"),
+    ),
+    "ReLU before scales of any sign": (
+        extended(F16, scale_tensor=0, relu_type=RELU),
+        [QA, QB, PACKED],
+        (np.maximum(SUMS, 0) * FACTORS).astype("e"),
+    ),
+    "scale with a long mantissa": (
+        lambda a, b: pypto.cast(pypto.cast(pypto.matmul(a, b, I32), F32) * 0.1, F16),
+        [QA, QB],
+        (SUMS.astype("f") * np.float32(0.1)).astype("e"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", FOLDED)
+def test_the_cube_core_does_the_epilogue(case):
+    compiled, _ = run(*FOLDED[case])
+    assert not uses_vector_cores(compiled)
+    assert "TSTORE" in compiled.emit("cpp") and "pto.tstore" in compiled.emit("pto")
+
+
+@pytest.mark.parametrize("case", KEPT)
+def test_what_would_change_the_result_is_not_folded(case):
+    assert uses_vector_cores(run(*KEPT[case])[0])
+
+
+@pytest.mark.parametrize("case", ["bias, ReLU and cast", "dequantise", "requantise", "scale for each column"])
+def test_an_epilogue_means_the_same_when_evaluated_and_after_a_split(case):
+    function, inputs, expected = FOLDED[case]
+
+    def split(*tensors):
+        pypto.set_cube_tile_shapes([64, 64], [32, 32], [64, 64], enable_split_k=True)
+        return function(*tensors)
+
+    assert uses_vector_cores(run(split, inputs, expected)[0])
+    module = kernel_of(function, 1).trace(*inputs)
+    FoldMatmulPass().apply(None, module)
+    assert_array_equal(evaluate(module, inputs)[0], expected)
+
+
+def test_a_product_is_added_to_its_destination_by_the_store():
+    @pypto.jit
+    def kernel(a, b, c):
+        for start in pypto.loop(0, 90, 32):
+            c[:] = c + wide(a[:, start : start + 32], b[start : start + 32])
+
+    c = blank(70, 50)
+    compiled = pypto.compile(kernel, A, B, c)
+    compiled(A, B, c)
+    assert_array_equal(c, blank(70, 50) + SUMS)
+    assert not uses_vector_cores(compiled)
+
+
+def test_a_batch_that_shares_its_weights_loads_them_once():
+    x, w = small(6, 8, 1, 64), small(64, 48)
+    compiled, arguments = run(wide, [x, w], exact(x, w).astype("f"), target=FEW_CORES.replace(cube_cores=1))
+    assert compiled.profile(*arguments).gm_bytes == sum(array.nbytes for array in arguments)
+
+
+# Schedules
+
+
+def scheduled(**fields):
+    return lambda a, b: pypto.matmul(a, b, F32, schedule=MatmulSchedule(**fields))
+
+
+def requested(m, k, n):
+    def product(a, b):
+        pypto.set_cube_tile_shapes(m, k, n)
+        return wide(a, b)
+
+    return product
+
+
+@pytest.mark.parametrize(
+    "function, lhs_loads, rhs_loads",
+    [
+        (scheduled(block=(32, 32, 32), resident=(1, 1)), 4, 4),
+        (scheduled(block=(32, 32, 32), resident=(1, 4)), 1, 4),
+        (scheduled(block=(32, 32, 32), resident=(2, 1)), 4, 2),
+        (scheduled(block=(32, 32, 32), resident=(4, 2)), 2, 1),
+        (requested([32, 32], [16, 32], [32, 32]), 4, 4),
+        (requested([32, 64], [16, 96], [32, 128]), 1, 2),
+    ],
+)
+def test_a_resident_factor_is_loaded_once_for_its_group(function, lhs_loads, rhs_loads):
+    a, b = small(128, 96), small(96, 128)
+    compiled, arguments = run(function, [a, b], exact(a, b).astype("f"))
+    assert compiled.profile(*arguments).gm_bytes == lhs_loads * a.nbytes + rhs_loads * b.nbytes + arguments[0].nbytes
+    assert not compiled.remarks
+
+
+def test_a_request_that_does_not_fit_gets_a_remark():
+    a, b = small(100, 80), small(80, 100)
+    compiled, _ = run(requested([64, 64], [64, 64], [64, 64]), [a, b], exact(a, b).astype("f"), target=TINY)
+    (remark,) = compiled.remarks
+    assert re.search(r"test_matmul.py:\d+: the requested cube tile \(m=64, n=64.* using m=32, n=32", remark)
+
+
+@pytest.mark.parametrize("k", [0, 5, 100])
+@pytest.mark.parametrize("slices", [1, 3])
+def test_k_is_known_only_at_run_time(k, slices):
+    a, b = small(20, k), small(k, 30)
+    run(scheduled(split_k=slices), [a, b], exact(a, b).astype("f"), pypto.Tensor([pypto.DYNAMIC] * 2))
+
+
+def launches(m, n, k, **settings):
+    arguments = [np.zeros((m, k), "e"), np.zeros((k, n), "e")]
+    compiled = pypto.compile(kernel_of(wide, 1), *arguments, **settings)
+    return compiled.ir("pto").count("pypto.launch")
+
+
+def test_k_is_split_where_that_repays_a_second_launch():
+    assert launches(64, 64, 1 << 17) == 2
+    assert launches(64, 64, 1 << 17, options={"split_k": False}) == 1
+    assert launches(64, 64, 1024) == 1
+
+
+def test_block_scales_follow_their_slices_and_resident_factors():
+    a, b = small(100, 200, dtype=ml_dtypes.float8_e4m3fn), small(200, 130, dtype=ml_dtypes.float8_e4m3fn)
+    sa, sb = (2.0 ** small(*shape, dtype=float) for shape in ((100, 8), (8, 130)))
+    expected = exact(a.astype(float) * sa.repeat(32, 1)[:, :200], b.astype(float) * sb.repeat(32, 0)[:200])
+    scales = [sa.reshape(100, 4, 2), sb.reshape(4, 2, 130).swapaxes(1, 2)]
+    inputs = [a, b, *(np.ascontiguousarray(scale).astype(ml_dtypes.float8_e8m0fnu) for scale in scales)]
+
+    def product(a, b, sa, sb):
+        pypto.set_cube_tile_shapes([64, 128], [64, 256], [64, 128], enable_split_k=True)
+        return pypto.scaled_mm(a, b, F32, sa, sb)
+
+    run(product, inputs, expected.astype("f"), target="a5")
+
+
+@pytest.mark.parametrize(
+    "fields, error, message",
+    [
+        ({"block": (100, 128, 64)}, pypto.CompileError, "multiples of 16, so 100 could be 112"),
+        ({"block": (64, 64, 96), "step": 64}, pypto.CompileError, "96 is not a whole number of steps of 64"),
+        (
+            {"block": (256, 256, 64)},
+            pypto.CapacityError,
+            r"262,144 bytes of L0C.*\n.*\n?.*block=\(128, 256, \d+\).* would fit",
+        ),
+        ({"block": (128, 256, 256), "step": 256}, pypto.CapacityError, "131,072 bytes of L0B"),
+        ({"block": (128, 128, 64), "resident": (1, 2)}, pypto.CapacityError, "bytes of L1"),
+        ({"block": (64, 64)}, pypto.PyptoError, r"block is \(m, n, k\)"),
+        ({"swizzle": (3, 2)}, pypto.PyptoError, "swizzle axis is from 0 to 1, not 2"),
+        ({"split_k": True}, pypto.PyptoError, "split_k is an integer"),
+    ],
+)
+def test_a_bad_schedule_is_named_at_its_line(fields, error, message):
+    arguments = [np.zeros((512, 4096), "e"), np.zeros((4096, 512), "e")]
+    with pytest.raises(error, match=rf"(?s)test_matmul.py:\d+.*{message}"):
+        pypto.compile(kernel_of(scheduled(**fields), 1), *arguments)
