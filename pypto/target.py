@@ -41,33 +41,31 @@ class Target:
 
     clock_mhz: float = 1850.0
     """Spec."""
-    launch_us: float = 7.0
-    """Fitted to the shortest rows of G1 and F1."""
+    launch_us: float = 5.9
+    """That of pto-isa's attention model. It suits the shortest rows of G1, G3 and F1."""
     issue_cycles: float = 1.0
     """For the scalar unit to do one op of arithmetic, or to issue one instruction or flag. pto-isa's guess."""
     cross_core_cycles: float = 250.0
     """From a signal until another core sees it. A quarter of the four hand-overs in pto-isa's attention model."""
 
-    gm_rate: float | None = 800.0
-    """Between L2 and the memory behind it, for the whole chip; None lifts the limit. From G3; spec is 768."""
+    gm_rate: float | None = 830.0
+    """Between L2 and the memory behind it, for the whole chip; None lifts the limit. Fitted to G3; spec is 768."""
     l2_rate: float | None = 2640.0
     """Of loads, for the whole chip; None lifts the limit. Spec: 110 for each of 24 cores."""
-    l2_write_rate: float | None = 1000.0
+    l2_write_rate: float | None = 700.0
     """The chip's rate of stores at which each takes twice as long; None lifts the contention. Fitted to F1."""
     gm_latency_cycles: float = 264.0
     """From the end of a transfer's turn on its pipe until it is complete. pto-isa's reference times for loads."""
-    gm_to_mat_rate: float = 95.0
-    """Of aligned rows that hit L2. Fitted to G1; spec is 110."""
-    gm_to_vec_rate: float = 95.0
-    """Taken to be that of the cube core, as it is in the spec."""
+    gm_to_mat_rate: float = 110.0
+    gm_to_vec_rate: float = 110.0
+    """Both of aligned rows that hit L2. Spec."""
     miss_rate: float = 80.0
     """Of a long run of bytes that miss L2. Fitted to the rows of G3 in NZ order."""
     row_miss_rate: float = 44.0
     """Of the first 512 bytes of each such run. CATLASS's fit for rows of that length."""
-    acc_to_gm_rate: float = 76.0
-    """From the store pipe's busy share in G1."""
+    acc_to_gm_rate: float = 86.0
     vec_to_gm_rate: float = 64.0
-    """Spec."""
+    """Both spec."""
 
     cube_startup_cycles: float = 12.0
     """Of each product. From the cube's busy share in G1."""
@@ -135,6 +133,9 @@ _A5 = Target(
     scaling_bytes=4 * KIB,
     l2_bytes=128 * MIB,
     clock_mhz=1650.0,
+    # G5's short kernels leave no room for a longer launch, nor for stores that slow each other.
+    launch_us=2.0,
+    l2_write_rate=None,
     gm_rate=28 * 31.0,
     l2_rate=28 * 100.0,
     gm_to_vec_rate=100.0,
@@ -159,7 +160,7 @@ PRESETS = {
         Target(name="910b1"),
         Target(name="910b2", clock_mhz=1800.0),
         _SMALL_A2.replace(name="910b3", clock_mhz=1800.0),
-        _SMALL_A2.replace(name="910b4", clock_mhz=1500.0, gm_rate=480.0),
+        _SMALL_A2.replace(name="910b4", clock_mhz=1500.0, gm_rate=500.0),
         Target(name="910c4"),
         _LARGE_A5.replace(name="950pr", gm_rate=32 * 31.0),
         _LARGE_A5.replace(name="950dt", gm_rate=32 * 70.0),

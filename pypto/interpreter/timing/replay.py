@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush, heappushpop
 from itertools import chain
 from typing import Any
@@ -21,6 +21,7 @@ from pypto.interpreter.timing.steps import (
     MEET,
     OPEN,
     SET,
+    SIGNAL,
     STORE,
     TAKE_TURN,
     WAIT,
@@ -96,7 +97,7 @@ class Replay:
         held_by: list[Step | None] = [None] * len(PIPES)
         flags: dict[int, float] = {}
         turns: dict[int, tuple[float, float]] = {}
-        issuing, steps = 0.0, stream
+        channels, issuing, steps = self._channels[core.block], 0.0, stream
         while True:
             for step in steps:
                 kind, pipe = step.kind, step.pipe
@@ -137,8 +138,18 @@ class Replay:
                     if step.key is not None:
                         end = max(end, earliest_end)
                         turns[step.key] = start, end
+                elif kind <= OPEN:
+                    self._signal(core, step, max(start, done[pipe]) + self._signal_cycles if kind == SIGNAL else 0.0)
+                    continue
                 else:
-                    time = yield from self._synchronize(core, step, max(start, done[pipe]), max(done + free))
+                    time = 0.0 if kind == AWAIT else max(done + free)
+                    for key in step.key[core.seat] if kind == AWAIT else ():
+                        if not (channel := channels[key]):
+                            channel.waiter, core.blocked_at = core, step
+                            yield None
+                        time = max(time, channel.popleft())
+                    if kind == MEET:
+                        time = yield from self._meet(core, step, time)
                     if time > free[pipe]:
                         free[pipe], held_by[pipe] = time, step
                     continue
@@ -157,28 +168,15 @@ class Replay:
                 core.end = max(done + free)
                 return
 
-    def _synchronize(self, core: Core, step: Step, released: float, drained: float) -> Any:
-        """Returns the time until which the step holds its pipe."""
-        if step.kind == DRAIN:
-            return drained
-        if step.kind == MEET:
-            return (yield from self._meet(core, step, drained))
-        time, channels = 0.0, self._channels[core.block]
+    def _signal(self, core: Core, step: Step, arrival: float) -> None:
+        channels = self._channels[core.block]
         for key in step.key[core.seat]:
-            channel = channels[key]
-            if step.kind == AWAIT:
-                if not channel:
-                    channel.waiter, core.blocked_at = core, step
-                    yield None
-                time = max(time, channel.popleft())
-            else:
-                channel.append(0.0 if step.kind == OPEN else released + self._signal_cycles)
-                if channel.waiter is not None:
-                    self._wake(channel.waiter, 0.0)
-                    channel.waiter = None
-        return time
+            (channel := channels[key]).append(arrival)
+            if channel.waiter is not None:
+                self._wake(channel.waiter, 0.0)
+                channel.waiter = None
 
-    def _meet(self, core: Core, step: Step, drained: float) -> Any:
+    def _meet(self, core: Core, step: Step, drained: float) -> Generator[None, None, float]:
         if step.key and core.kind not in (step.key, None):
             return 0.0
         arrived = self._meetings.setdefault(step.key, [])

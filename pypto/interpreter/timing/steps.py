@@ -16,8 +16,12 @@ from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.timing.memory import Access
 from pypto.target import Target
 
-WORK, SET, WAIT, BARRIER, LOAD, STORE, TAKE_TURN, SIGNAL, AWAIT, OPEN, DRAIN, MEET = range(12)
-"""The kinds of step. In a core's stream of steps, a load or a store is followed by its address."""
+WORK, SET, WAIT, BARRIER, LOAD, STORE, TAKE_TURN, SIGNAL, OPEN, AWAIT, DRAIN, MEET = range(12)
+"""The kinds of step. In a core's stream of steps, a load or a store is followed by its address.
+
+`TAKE_TURN` is a product that goes by the unit flag. `SIGNAL` and `AWAIT` use a channel between two cores, and `OPEN`
+gives one its first signals. `DRAIN` is a barrier over all pipes, and `MEET` one over all cores.
+"""
 
 
 @dataclass(eq=False, slots=True)

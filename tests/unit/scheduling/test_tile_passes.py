@@ -72,7 +72,9 @@ def live_together(*shapes):
 @pytest.mark.parametrize("interleaved", [False, True])
 @pytest.mark.parametrize("inputs", [2, 4, 9])
 def test_loads_overlap_compute_however_short_the_ids(inputs, interleaved):
-    compiled = compile_module(summing(inputs, interleaved), target=Target().replace(gm_rate=None, gm_latency_cycles=0))
+    compiled = compile_module(
+        summing(inputs, interleaved), target=Target().replace(gm_rate=None, gm_latency_cycles=0, gm_to_vec_rate=85)
+    )
     x, y, _ = arguments = rows(41)
     profile = run_strictly(compiled._lowered, arguments)[1]
     np.testing.assert_array_equal(y, inputs * x)
