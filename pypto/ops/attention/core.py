@@ -13,7 +13,10 @@ from pypto.ops.attention.keys import TILE_KEYS, Rows, Tile, tile_keys
 from pypto.ops.attention.queries import Index, Queries, Task
 from pypto.ops.attention.softmax import OnlineSoftmax
 
-_PART_KEYS = 2048
+_START_TILES, _MERGE_TILES = 1, 3
+"""What it costs to start and end a task, and to merge the parts, in the time of one tile."""
+_MOST_ROUNDS = 8
+"""Of parts. It bounds the workspace that their results take."""
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,15 @@ class Attention:
                 self._finish(task, self._attend(task, 0, 1))
 
     def _natural_splits(self) -> int:
-        """Enough to occupy the cores, if that leaves each part keys enough to pay for the merge."""
-        keys = min(self.most_keys, self.options.band.width(self.queries.task_tokens))
-        return int(min(pypto.platform.target.cube_cores // self.queries.task_count, keys // _PART_KEYS))
+        """The number of parts that ends soonest, when tasks are so few that their last round leaves cores idle."""
+        cores, tasks = pypto.platform.target.cube_cores, self.queries.task_count
+        tiles = math.ceil(min(self.most_keys, self.options.band.width(self.queries.task_tokens)) / TILE_KEYS)
+
+        def duration(splits: int) -> float:
+            rounds = math.ceil(tasks * splits / cores)
+            return rounds * (math.ceil(tiles / splits) + _START_TILES) + _MERGE_TILES * (splits > 1)
+
+        return min(range(1, max(1, min(cores, _MOST_ROUNDS * cores // tasks)) + 1), key=duration)
 
     def _run_in_parts(self, splits: int) -> None:
         """Several cores share the keys of each task, and then their results are merged."""

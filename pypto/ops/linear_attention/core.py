@@ -69,13 +69,14 @@ class Recurrence:
 
     def _advance(self, state: Tensor, chunk: Chunk, triangles: Triangles) -> tuple[Tensor, Tensor]:
         """A chunk's output, and the state after it."""
-        q, k, written = chunk.read(self.q) * self.scale, chunk.read(self.k), chunk.read(self.v)
+        q, k, written = chunk.read(self.q), chunk.read(self.k), chunk.read(self.v)
         decay = Decay.of(self.log_gates(chunk), triangles, reads_first=self.bonus is not None)
         if self.beta is not None:
             # What a token writes depends on what the earlier ones wrote, which is a triangular system.
+            # Solving it for both terms leaves one product that has to wait for the state.
             beta = chunk.read(self.beta)
             solver = triangles.inverse(beta * decay.pairs(k, k))
-            written = solver @ (beta * (written - (k * decay.to_read) @ state))
+            written = solver @ (beta * written) - solver @ (beta * decay.to_read * k) @ state
         own = pypto.sum(q * k if self.bonus is None else q * k * pypto.cast(self.bonus[chunk.head], DT_FP32), -1, True)
-        rows = (q * decay.to_read) @ state + decay.pairs(q, k) @ written + own * written
-        return rows, decay.whole * state + pypto.matmul(k * decay.to_end, written, DT_FP32, a_trans=True)
+        rows = (q * decay.to_read) @ state + (decay.pairs(q, k) + own * triangles.same) @ written
+        return rows * self.scale, decay.whole * state + pypto.matmul(k * decay.to_end, written, DT_FP32, a_trans=True)

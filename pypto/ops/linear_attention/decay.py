@@ -34,7 +34,7 @@ class Decay:
     def of(log_gates: Tensor, triangles: Triangles, reads_first: bool) -> Decay:
         """With `reads_first`, a token reads the state before its own gate acts."""
         gates, earlier = pypto.maximum(log_gates, _FORGETS_ALL), triangles.earlier
-        passed = earlier if reads_first else earlier + triangles.same
+        passed = earlier if reads_first else triangles.so_far
         if gates.shape[1] == 1:
             between = pypto.exp(passed @ (gates * earlier)) * earlier
         else:

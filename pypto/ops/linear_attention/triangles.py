@@ -19,6 +19,8 @@ class Triangles:
     earlier: Tensor
     """`j < i`."""
     same: Tensor
+    so_far: Tensor
+    """`j <= i`."""
     parted: Tensor
     """For each level: `j` is in the first half of a block, and `i` in the second."""
     inward: Tensor
@@ -37,7 +39,7 @@ class Triangles:
         earlier, second_half, left = _less(j, i), 1 - _less(i, middle), _less(j, middle)
         parted = second_half * left * (1 - _less(j, middle - half))
         inward = earlier * (1 - left) + _less(i, j) * left
-        return Triangles(earlier, 1 - earlier - _less(i, j), parted, inward, second_half)
+        return Triangles(earlier, 1 - earlier - _less(i, j), 1 - _less(i, j), parted, inward, second_half)
 
     def inverse(self, lower: Tensor) -> Tensor:
         """The inverse of `I + lower`, for a strictly lower triangular matrix.
@@ -46,7 +48,7 @@ class Triangles:
         those powers reach 1e17 when the keys of a chunk are alike.
         """
         inverse = self.same - lower * self.parted[0]
-        for level in pypto.loop(1, self.parted.shape[0]):
+        for level in range(1, self.parted.shape[0]):
             inverse = inverse - inverse @ (lower * self.parted[level]) @ inverse
         return inverse
 
