@@ -166,6 +166,7 @@ class Core:
         self.ordering.drain()
 
     def signal(self, pipe: int, op: Operation) -> Signal:
+        self.ordering.require_no_early_wait()
         return Signal(self.member, self.ordering.release(pipe), op)
 
     def receive(self, pipe: int, signal: Signal) -> None:

@@ -64,7 +64,7 @@ def describe_race(what: str, earlier: tuple[Operation, str], later: tuple[Operat
 class Ordering:
     """The clocks and flags of one core."""
 
-    __slots__ = ("_last_waits", "_pending", "clocks")
+    __slots__ = ("_early_waits", "_last_waits", "_overdrawn", "_pending", "clocks")
 
     def __init__(self, group_size: int, vector_is_ordered: bool):
         """The cores of a group must start together: all that came before is taken to be complete."""
@@ -76,6 +76,10 @@ class Ordering:
             self.clocks[VECTOR][VECTOR] = _ALWAYS
         self._pending: dict[Flag, tuple[Clock, Operation]] = {}
         self._last_waits: dict[Flag, tuple[int, Operation]] = {}
+        self._early_waits: dict[Flag, tuple[int, Operation]] = {}
+        """Those whose set is yet to be issued."""
+        self._overdrawn: dict[Flag, Operation] = {}
+        """The first early wait for each flag. If a later one never ends, the missing set may be this one's."""
 
     def release(self, pipe: int) -> Clock:
         """What is certain once everything given to `pipe` so far is complete."""
@@ -104,6 +108,7 @@ class Ordering:
 
     def drain(self) -> None:
         """A barrier over all pipes."""
+        self.require_no_early_wait()
         everything = [tick()] * LANES + [max(lane) for lane in list(zip(*self.clocks, strict=True))[LANES:]]
         self.acquire(SCALAR, everything)
 
@@ -118,7 +123,21 @@ class Ordering:
                 f"the flag {describe_flag(flag)} is set a second time before any wait\n"
                 f"first: {describe(self._pending[flag][1])}"
             )
-        self._pending[flag] = self.release(flag[0]), op
+        if flag in self._early_waits:
+            self._end_early_wait(flag, op)
+        else:
+            self._pending[flag] = self.release(flag[0]), op
+
+    def _end_early_wait(self, flag: Flag, op: Operation) -> None:
+        (source, destination, _), (time, wait) = flag, self._early_waits[flag]
+        released = self.release(source)
+        if released[destination] > time:
+            raise self._never_ends(flag, wait, f"the next, {describe(op)}, cannot run until it has")
+        self._last_waits[flag] = self._early_waits.pop(flag)
+        # All that has followed the wait follows the set too.
+        for clock in (*self.clocks, *(clock for clock, _ in self._pending.values())):
+            if clock is self.clocks[destination] or clock[destination] > time:
+                clock[:] = map(max, clock, released)
 
     def overtaken_wait(self, flag: Flag) -> Operation | None:
         """The last wait for `flag`, if a set that is issued now could fire before it."""
@@ -128,14 +147,34 @@ class Ordering:
             return wait[1]
         return None
 
-    def wait_flag(self, flag: Flag, op: Operation) -> None:
-        pending = self._pending.pop(flag, None)
-        if pending is None:
-            raise HazardError(f"this wait never ends: no pto.set_flag{describe_flag(flag)} is pending before it")
-        self.acquire(flag[1], pending[0])
-        self._last_waits[flag] = tick(), op
+    def wait_flag(self, flag: Flag, op: Operation, may_be_early: bool = False) -> None:
+        """A wait holds only its own pipe, so its set may be issued later, unless that pipe is the one that issues."""
+        if (pending := self._pending.pop(flag, None)) is not None:
+            self.acquire(flag[1], pending[0])
+            self._last_waits[flag] = tick(), op
+        elif flag in self._early_waits:
+            self.require_no_early_wait()
+        elif may_be_early and flag[1] != SCALAR:
+            # The set will follow at least what its pipe has been given by now.
+            self.acquire(flag[1], self.release(flag[0]))
+            self._early_waits[flag] = tick(), op
+            self._overdrawn.setdefault(flag, op)
+        else:
+            self.require_no_early_wait()
+            raise self._never_ends(flag, op)
+
+    def require_no_early_wait(self) -> None:
+        for flag, (_, op) in self._early_waits.items():
+            raise self._never_ends(flag, op)
+
+    def _never_ends(self, flag: Flag, wait: Operation, reason: str = "") -> HazardError:
+        lines = [f"this wait never ends: no pto.set_flag{describe_flag(flag)} is pending before it", reason]
+        if (first := self._overdrawn.get(flag, wait)) is not wait:
+            lines.append(f"nor was one before {describe(first)}, which took a later one")
+        return HazardError("\n".join(filter(None, lines)), location_of(wait))
 
     def finish(self) -> None:
+        self.require_no_early_wait()
         for flag, (_, op) in self._pending.items():
             raise HazardError(
                 f"the flag {describe_flag(flag)} is still set when the kernel returns\n"

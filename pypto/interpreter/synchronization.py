@@ -30,12 +30,13 @@ class SyncFunctions(ChipFunctions):
 
         def set_flag(flag: Flag = constant) -> None:
             ordering = chip.core.ordering
+            wait = ordering.overtaken_wait(flag)
             ordering.set_flag(flag, op)
-            if (wait := ordering.overtaken_wait(flag)) is not None:
+            if wait is not None:
                 self._report_overtaking(op, flag, wait)
 
         def wait_flag(flag: Flag = constant) -> None:
-            chip.core.ordering.wait_flag(flag, op)
+            chip.core.ordering.wait_flag(flag, op, not chip.has_host)
 
         run = set_flag if isinstance(op, pto.SetFlagOp | pto.SetFlagDynOp) else wait_flag
         return (lambda event: run(flag_of(event))) if isinstance(op, pto.DynamicFlag) else run
@@ -58,7 +59,6 @@ class SyncFunctions(ChipFunctions):
         if op.pipe.data is pto.Pipe.ALL:
             return lambda: chip.core.drain()
         pipe = PIPES.index(op.pipe.data)
-
         return lambda: chip.core.ordering.barrier(pipe)
 
     @prepares(pto.BufferToken)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tile_kernels import Kernel, Value, faulty, numbers, tile_type
+from tile_kernels import IDEAL, Kernel, Value, faulty, numbers, tile_type
 
 from pypto.errors import HazardError, PyptoWarning
+from pypto.interpreter import Simulator
 from pypto.interpreter.extents import overlapping_pairs, shared_range, strided, union_size
 
 SHAPE = (8, 16)
@@ -196,6 +197,58 @@ def test_a_set_that_can_overtake_a_wait(fault):
         k.flag("V", "MTE2")
     k.flag("MTE2", "V")
     k.run()
+
+
+def flag_ends(k, ends):
+    for end in ends.split():
+        kind, source, destination = end.split(":")
+        k.add(f"pto.{kind}_flag[<PIPE_{source}>, <PIPE_{destination}>, <EVENT_ID0>]")
+
+
+def test_a_wait_may_be_issued_before_its_set():
+    def run(order):
+        k = Kernel(IDEAL, synced=False)
+        x = k.load(numbers((8, 64)))
+        flag_ends(k, order[0])
+        y = k.op("tabs", [x], k.tile((8, 64)))
+        k.flag("V", "MTE3")
+        out = k.store(y)
+        flag_ends(k, order[1])
+        return k.run().cycles, out.tolist()
+
+    early = run(["wait:MTE2:V", "set:MTE2:V"])
+    assert early == run(["set:MTE2:V wait:MTE2:V", ""])
+    assert early[1] == abs(numbers((8, 64))).tolist()
+
+
+@pytest.mark.parametrize(
+    "ends",
+    [
+        "wait:V:S set:V:S",
+        "wait:V:V set:V:V",
+        "wait:V:M set:M:V wait:M:V set:V:M",
+        "wait:V:M set:M:S wait:M:S set:V:M",
+        "wait:V:M wait:M:V set:V:M set:M:V",
+        "wait:V:M set:M:FIX wait:MTE2:V set:V:M wait:M:FIX set:FIX:MTE2 wait:FIX:MTE2 set:MTE2:V",
+    ],
+)
+def test_a_set_that_is_stuck_behind_its_own_wait(ends):
+    k = Kernel()
+    flag_ends(k, ends)
+    simulator = Simulator(k.module())
+    for way in (simulator.run, simulator.profile):
+        with pytest.raises(HazardError, match=r"kernel.pto:\d+.*never ends"):
+            way([])
+
+
+def test_an_early_wait_does_not_order_what_is_issued_after_it():
+    k = Kernel(synced=False)
+    flag_ends(k, "wait:MTE2:V")
+    x = k.load(numbers((8, 64)))
+    k.op("tabs", [x], x)
+    flag_ends(k, "set:MTE2:V")
+    with pytest.raises(HazardError, match="race"):
+        k.run()
 
 
 @faulty(HazardError, "never ends", "EVENT_ID2")
