@@ -15,6 +15,7 @@ from xdsl.utils.hints import isa, type_repr
 from pypto.dialects.annotations import location_of, options_of
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError
 from pypto.lowering.allocate import AllocatePass
+from pypto.lowering.chain_products import ChainProductsPass, SumProductsPass
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.distribute import DistributePass
 from pypto.lowering.fold_matmul import FoldMatmulPass
@@ -46,8 +47,10 @@ _STEPS: tuple[type[ModulePass], ...] = (
     SimplifyPass,
     MoveReshapesPass,
     SplitReductionsPass,
+    SumProductsPass,
     OrderPhasesPass,
     FusePass,
+    ChainProductsPass,
     OffloadPass,
     ShareRowsPass,
     OverlapCoresPass,

@@ -70,7 +70,7 @@ class TileStage(RewritePattern):
     def _tile(self, stage: pypto.StageOp, target: Target, cores: int) -> Block:
         for op in stage.body.block.ops:
             if isinstance(op, pypto.MatmulOp):
-                return tile_matmul_stage(stage, op, self.indices, target, cores)
+                return tile_matmul_stage(stage, self.indices, target, cores)
             if isinstance(op, pypto.TopKOp):
                 return tile_sort_stage(stage, op, self.indices, target, cores)
         return tile_vector_stage(stage, self.indices, target, cores)

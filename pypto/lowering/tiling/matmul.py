@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -30,24 +31,24 @@ _PRODUCTS: dict[bool, tuple[type[pto.Product], ...]] = {
 """Without and with block scales: the product that starts a sum, that starts it from a bias, and that continues it."""
 
 
-def tile_matmul_stage(
-    stage: pypto.StageOp, op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int
-) -> Block:
-    store = stage.body.block.last_op
-    windows = {operand: window for operand in op.operands if (window := read_window(operand, indices))}
-    if (
-        not isinstance(store, pypto.AssembleOp)
-        or write_window(store, indices)[1] is not op.result
-        or len(windows) != len(set(op.operands))
-    ):
+def tile_matmul_stage(stage: pypto.StageOp, indices: IndexAnalysis, target: Target, cores: int) -> Block:
+    """After its first product, a stage may have more that add to the same cells. The deepest sets the schedule."""
+    terms = [op for op in stage.body.block.ops if isinstance(op, pypto.MatmulOp)]
+    stores = [op for op in stage.body.block.ops if isinstance(op, pypto.AssembleOp)]
+    op = max(terms, key=lambda term: indices.extents(term.lhs)[-1].upper_bound())
+    operands = {operand for term in terms for operand in term.operands}
+    windows = {operand: window for operand in operands if (window := read_window(operand, indices))}
+    if [write_window(store, indices)[1].owner for store in stores] != terms or len(windows) != len(operands):
         raise CompileError("a matmul's stage must multiply two views and store the product", location_of(op))
     if (element := pypto.element_type(op.lhs)) not in pto.TMatmulOp.dtypes(target.arch):
         raise CompileError(f"{target.arch} cannot multiply {element}; compile for the a5 target", location_of(op))
     schedule = choose_schedule(op, indices, target, cores)
     assert schedule.block and schedule.step and schedule.resident and schedule.swizzle
-    plan = Plan(*schedule.block, schedule.step, *schedule.resident, bool(schedule.unit_flag))
+    resident = schedule.resident if len(terms) == 1 else (1, 1)
+    plan = Plan(*schedule.block, schedule.step, *resident, bool(schedule.unit_flag))
     builder = TileBuilder(indices, op, target.arch)
-    _MatmulLoops(builder, op, store, windows, plan).emit(schedule.swizzle)
+    first, *others = (_MatmulLoops(builder, term, stores[0], windows, plan) for term in terms)
+    first.emit(schedule.swizzle, others)
     return builder.block
 
 
@@ -75,17 +76,20 @@ class _MatmulLoops:
         self.depth = maximum(self.k, 1)
         """An empty sum is one product of zeros."""
         self.batch: Sequence[Expr] = ()
+        self.starts_sum = self.ends_sum = True
 
     # Loops
 
-    def emit(self, swizzle: tuple[int, int]) -> None:
+    def emit(self, swizzle: tuple[int, int], later_terms: Sequence[_MatmulLoops]) -> None:
         plan = self.plan
+        for term, following in pairwise([self, *later_terms]):
+            term.ends_sum = following.starts_sum = False
         with self.builder.unless_empty(self.out.extents), self._groups(swizzle) as (group_rows, group_cols):
             rhs = self._load_rhs(self._all_of_k(), group_cols) if plan.keeps_rhs else None
             with self._pieces(group_rows, plan.m) as rows:
                 lhs = self._load_lhs(rows, self._all_of_k()) if plan.keeps_lhs else None
                 with self._pieces(group_cols, plan.n) as cols:
-                    self._tile(rows, cols, lhs, rhs)
+                    self._tile(rows, cols, lhs, rhs, later_terms)
 
     @contextmanager
     def _groups(self, swizzle: tuple[int, int]) -> Iterator[tuple[Cut, Cut]]:
@@ -109,11 +113,19 @@ class _MatmulLoops:
     def _all_of_k(self) -> Cut:
         return Cut(ZERO, Extent(round_up(int(self.depth.upper_bound()), self.plan.step), self.depth))
 
-    def _tile(self, rows: Cut, cols: Cut, lhs: _Panel | None, rhs: _Panel | None) -> None:
+    def _tile(
+        self, rows: Cut, cols: Cut, lhs: _Panel | None, rhs: _Panel | None, later_terms: Sequence[_MatmulLoops]
+    ) -> None:
+        layout = pto.TileBufType.acc(self.op.accumulator, self.plan.m, self.plan.n)
+        sums = self.builder.declare(layout, rows.extent.valid, cols.extent.valid)
+        for term in (self, *later_terms):
+            term.batch = self.batch
+            self.builder.stand_for(term.op)
+            term._sum(sums, rows, cols, lhs, rhs)
+        self._store(sums, rows, cols)
+
+    def _sum(self, sums: SSAValue, rows: Cut, cols: Cut, lhs: _Panel | None, rhs: _Panel | None) -> None:
         builder, op, plan = self.builder, self.op, self.plan
-        sums = builder.declare(
-            pto.TileBufType.acc(op.accumulator, plan.m, plan.n), rows.extent.valid, cols.extent.valid
-        )
         bias = self._line(op.bias, cols, pto.Space.BIAS, op.accumulator) if op.bias else None
         with builder.steps(self.depth, self._all_of_k().extent.size if lhs and rhs else plan.panel) as panel:
             lhs, rhs = lhs or self._load_lhs(rows, panel), rhs or self._load_rhs(panel, cols)
@@ -123,7 +135,6 @@ class _MatmulLoops:
                     *self._extract(rhs, pto.Space.RIGHT, step, cols),
                 ]
                 self._multiply(factors, bias, sums, step)
-        self._store(sums, rows, cols)
 
     # GM to L1
 
@@ -200,13 +211,13 @@ class _MatmulLoops:
                 builder.run(kind, *ins, sums)
                 return
             builder.either(
-                is_last,
+                is_last * self.ends_sum,
                 lambda: builder.run(kind, *ins, sums, phase=pto.Phase.FINAL),
                 lambda: builder.run(kind, *ins, sums, phase=pto.Phase.PARTIAL),
             )
 
         builder.either(
-            equal(step.start),
+            equal(step.start) * self.starts_sum,
             lambda: product(*starting, at_least(self.plan.step, self.depth)),
             lambda: product(accumulating, [sums, *factors], at_least(step.start + self.plan.step, self.depth)),
         )

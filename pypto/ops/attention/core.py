@@ -9,10 +9,13 @@ from dataclasses import dataclass
 import pypto
 from pypto import DT_BOOL, DT_FP32, Tensor
 from pypto.ops.attention.checks import Options
-from pypto.ops.attention.keys import TILE_KEYS, Rows, Tile, tile_keys
+from pypto.ops.attention.keys import Rows, Span
 from pypto.ops.attention.queries import Index, Queries, Task
 from pypto.ops.attention.softmax import OnlineSoftmax
 
+_TILE_KEYS = 512
+_MOST_BLOCKS = 8
+"""In one tile. Each has products of its own, so more would take long to compile."""
 _START_TILES, _MERGE_TILES = 1, 3
 """What it costs to start and end a task, and to merge the parts, in the time of one tile."""
 _MOST_ROUNDS = 8
@@ -24,10 +27,30 @@ class Segment:
     """A run of the keys that a task attends to. A sequence's keys are its segments, one after the other."""
 
     length: Index
-    scores: Callable[[Tile], Tensor]
+    dots: Callable[[Span], Tensor]
+    """The task's queries times some of the keys, before the scale."""
     values: Rows
     block: int | None = None
-    """The size of the pages or other blocks that tiles must be made of."""
+    """If keys and values come in blocks, such as pages, their size. They are then asked for one block at a time."""
+
+    @property
+    def tile_keys(self) -> int:
+        return self.block * max(1, min(_TILE_KEYS // self.block, _MOST_BLOCKS)) if self.block else _TILE_KEYS
+
+    def scores(self, task: Task, tile: Span) -> Tensor:
+        if self.block in (None, tile.size):
+            return self.dots(tile)
+        scores = pypto.tensor([task.queries.task_rows, tile.size], DT_FP32, "scores")
+        for at, block in tile.pieces(self.block or tile.size).items():
+            scores[:, at:] = self.dots(block)
+        return pypto.view(scores, valid_shape=[task.rows(), tile.count])
+
+    def weighted_values(self, weights: Tensor, tile: Span) -> Tensor:
+        first, *others = [
+            pypto.matmul(weights[:, at : at + block.size], self.values(block), DT_FP32)
+            for at, block in tile.pieces(self.block or tile.size).items()
+        ]
+        return sum(others, first)
 
 
 @dataclass(frozen=True)
@@ -56,7 +79,7 @@ class Attention:
     def _natural_splits(self) -> int:
         """The number of parts that ends soonest, when tasks are so few that their last round leaves cores idle."""
         cores, tasks = pypto.platform.target.cube_cores, self.queries.task_count
-        tiles = math.ceil(min(self.most_keys, self.options.band.width(self.queries.task_tokens)) / TILE_KEYS)
+        tiles = math.ceil(min(self.most_keys, self.options.band.width(self.queries.task_tokens)) / _TILE_KEYS)
 
         def duration(splits: int) -> float:
             rounds = math.ceil(tasks * splits / cores)
@@ -98,17 +121,17 @@ class Attention:
         position = sum(segment.length for segment in segments) - task.remaining
         first: Index = 0
         for segment in segments:
-            size = TILE_KEYS if segment.block is None else tile_keys(segment.block)
+            size = segment.tile_keys
             start, stop = band.span(position - first, task.tokens(), segment.length, segment.block or 1)
             for key in pypto.loop(start + part * size, stop, splits * size):
-                tile = Tile(key, min(size, stop - key), size)
-                scores = self._masked(task, segment.scores(tile), first + key)
+                tile = Span(key, min(size, stop - key), size)
+                scores = self._masked(task, segment.scores(task, tile) * self.options.scale, first + key)
                 if band.cuts(position - first - key, task.tokens(), tile.count):
                     scores = band.applied(scores, position - first - key, self.queries.task_heads)
                     weights, kept = softmax.weigh(scores, self.out.dtype)
                 else:
                     weights, kept = softmax.weigh(scores, self.out.dtype)
-                softmax.add(segment.values.mixed(weights, tile), kept)
+                softmax.add(segment.weighted_values(weights, tile), kept)
             first += segment.length
         return softmax
 

@@ -10,7 +10,7 @@ from pypto.frontend.diagnostics import show
 from pypto.ops.attention import checks
 from pypto.ops.attention.checks import INDICES, Options
 from pypto.ops.attention.core import Attention, Segment
-from pypto.ops.attention.keys import DenseRows, PagedRows, Rows
+from pypto.ops.attention.keys import Rows, dense, dots, paged
 from pypto.ops.attention.queries import TASK_ROWS, Index, Queries, Task
 from pypto.ops.contract import FLOATS, Operand, Plan, operator, require
 
@@ -89,22 +89,20 @@ def flash_attention(
             rows, sequence, head = task.read(q), task.sequence, task.head // (q.shape[1] // kv_heads)
 
             def segment(length: Index, keys: Rows, values: Rows, page_size: int | None = None) -> Segment:
-                return Segment(length, lambda tile: keys.dots(rows, tile) * options.scale, values, page_size)
+                return Segment(length, lambda span: dots(rows, keys(span)), values, page_size)
 
             length = room if kv_lengths is None else kv_lengths[sequence]
             if block_table is not None:
-                paged_k, paged_v = (PagedRows(x[:, :, head], block_table, sequence) for x in (k, v))
-                own = segment(length, paged_k, paged_v, k.shape[1])
+                keys, values = (paged(x[:, :, head], block_table, sequence) for x in (k, v))
+                own = segment(length, keys, values, k.shape[1])
             elif kv_starts is not None:
                 first = kv_starts[sequence]
-                own = segment(
-                    kv_starts[sequence + 1] - first, DenseRows(k[:, head], first), DenseRows(v[:, head], first)
-                )
+                own = segment(kv_starts[sequence + 1] - first, dense(k[:, head], first), dense(v[:, head], first))
             else:
-                own = segment(length, DenseRows(k[sequence, head]), DenseRows(v[sequence, head]))
+                own = segment(length, dense(k[sequence, head]), dense(v[sequence, head]))
             if prefix_k is None or prefix_v is None:
                 return [own]
-            return [segment(shared, DenseRows(prefix_k[head]), DenseRows(prefix_v[head])), own]
+            return [segment(shared, dense(prefix_k[head]), dense(prefix_v[head])), own]
 
         if math.prod(out.shape):
             queries = Queries.of(q, query_starts, sequences, kv_heads, TASK_ROWS)

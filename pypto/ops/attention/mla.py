@@ -9,7 +9,7 @@ from pypto.driver.arguments import Array
 from pypto.ops.attention import checks
 from pypto.ops.attention.checks import INDICES, Options
 from pypto.ops.attention.core import Attention, Segment
-from pypto.ops.attention.keys import PagedRows, Tile
+from pypto.ops.attention.keys import Span, dots, paged
 from pypto.ops.attention.queries import TASK_ROWS, Queries, Task
 from pypto.ops.contract import FLOATS, Operand, Plan, operator
 
@@ -68,10 +68,10 @@ def paged_mla(
     ) -> None:
         def segments_of(task: Task) -> list[Segment]:
             rows, rope_rows = task.read(q), task.read(q_rope)
-            latents, ropes = (PagedRows(cache, block_table, task.sequence) for cache in (latent, k_rope))
+            latents, ropes = (paged(cache, block_table, task.sequence) for cache in (latent, k_rope))
 
-            def scores(tile: Tile) -> Tensor:
-                return (latents.dots(rows, tile) + ropes.dots(rope_rows, tile)) * options.scale
+            def scores(page: Span) -> Tensor:
+                return dots(rows, latents(page)) + dots(rope_rows, ropes(page))
 
             return [Segment(kv_lengths[task.sequence], scores, latents, page_size)]
 

@@ -6,11 +6,11 @@ import math
 from dataclasses import dataclass
 
 import pypto
-from pypto import DT_FP16, DT_FP32, DT_INT8, DT_INT32, Tensor
+from pypto import DT_FP16, DT_FP32, DT_INT8, DT_INT32, CastMode, SaturationMode, Tensor
 from pypto.ops.attention import checks
 from pypto.ops.attention.checks import Options
 from pypto.ops.attention.core import Attention, Segment
-from pypto.ops.attention.keys import DenseRows, Tile
+from pypto.ops.attention.keys import Span, dense, dots
 from pypto.ops.attention.queries import TASK_ROWS, Queries, Task
 from pypto.ops.contract import HALVES, Operand, Plan, operator
 
@@ -62,20 +62,17 @@ def sage_attention(
 
         def segments_of(task: Task) -> list[Segment]:
             at = task.sequence, task.head // (heads // kv_heads)
-            rows, row_steps = task.read(small_q.codes), task.read(small_q.steps) * options.scale
-            wide_rows = pypto.cast(rows, DT_FP32)
+            rows, row_steps = task.read(small_q.codes), task.read(small_q.steps)
+            wide_rows, key_codes = pypto.cast(rows, q.dtype), dense(small_k.codes[at])
 
-            def scores(tile: Tile) -> Tensor:
+            def scores(block: Span) -> Tensor:
                 """The means differ from block to block, so their part of the scores does not cancel in the softmax."""
-                dots = pypto.matmul(rows, DenseRows(small_k.codes[at]).read(tile), DT_INT32, b_trans=True)
-                key_steps = pypto.transpose(DenseRows(small_k.steps[at]).read(tile), 0, 1)
-                block, blocks = tile.start // _BLOCK, tile.size // _BLOCK
-                means = small_k.means[at][block : block + blocks]
-                offsets = pypto.fillpad(pypto.matmul(wide_rows, means, DT_FP32, b_trans=True))
-                offsets = pypto.expand_clone(pypto.unsqueeze(offsets, 2), [rows.shape[0], blocks, _BLOCK])
-                return (pypto.cast(dots, DT_FP32) * key_steps + pypto.reshape(offsets, dots.shape)) * row_steps
+                coded = pypto.cast(pypto.matmul(rows, key_codes(block), DT_INT32, b_trans=True), DT_FP32)
+                number = block.start // _BLOCK
+                step, mean = small_k.steps[*at, block.start], small_k.means[*at, number : number + 1]
+                return coded * (step * row_steps) + dots(wide_rows, mean) * row_steps
 
-            return [Segment(length, scores, DenseRows(values[at]), _BLOCK)]
+            return [Segment(length, scores, dense(values[at]), _BLOCK)]
 
         queries = Queries.of(q, None, batch, kv_heads, TASK_ROWS)
         Attention(queries, segments_of, length, options, out, lse, mask, sinks).run()
@@ -99,7 +96,7 @@ class _Quantised:
             pypto.tensor(x.shape, DT_INT8, "codes"),
             pypto.tensor([batch, heads, tokens, 1], DT_FP32, "steps"),
         )
-        means = pypto.tensor([batch, heads, blocks, width], DT_FP32, "means")
+        means = pypto.tensor([batch, heads, blocks, width], x.dtype, "means")
         for sequence in pypto.loop(batch):
             for head in pypto.loop(heads):
                 for block in pypto.loop(blocks):
@@ -107,10 +104,13 @@ class _Quantised:
                     rows = pypto.cast(x[sequence, head, start : start + _BLOCK], DT_FP32)
                     least: Tensor | float = _LEAST_STEP
                     if centred:
-                        means[sequence, head, block:] = mean = pypto.mean(rows, 0, keepdim=True)
+                        means[sequence, head, block:] = rounded = pypto.cast(pypto.mean(rows, 0, keepdim=True), x.dtype)
+                        mean = pypto.cast(rounded, DT_FP32)
                         rows, least = rows - mean, pypto.maximum(_largest(mean) / 127, least)
                     step = pypto.maximum(_largest(rows) / 127, least)
-                    codes[sequence, head, start:] = pypto.cast(rows / step, DT_INT8, pypto.CastMode.CAST_RINT)
+                    codes[sequence, head, start:] = pypto.cast(
+                        rows / step, DT_INT8, CastMode.CAST_RINT, SaturationMode.ON
+                    )
                     steps[sequence, head, start:] = pypto.expand_clone(step, [_BLOCK, 1])
         return _Quantised(codes, steps, means)
 
