@@ -18,7 +18,7 @@ from pypto.debug.history import Binding, History, Moment
 from pypto.debug.policies import Cancellations, Replay, Survey, Suspect
 from pypto.debug.shadow import Loss, Policy, Shadow, Site, widened
 from pypto.debug.states import is_tensor_level
-from pypto.debug.subject import Outputs, Subject, subject_of
+from pypto.debug.subject import Outputs, Subject, is_read, subject_of
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, size_of
@@ -129,7 +129,7 @@ class Bisection:
         if (curable := cells & np.isfinite(reference)).any():
             return self._search(_Symptom(name, curable, actual, reference))
         arguments = zip(self._subject.parameters, self._subject.arguments(), strict=True)
-        holding_nan = [p.name for p, a in arguments if p.is_array and _is_read(p.values[0]) and (a != a).any()]
+        holding_nan = [p.name for p, a in arguments if p.is_array and is_read(p.values[0]) and (a != a).any()]
         return findings.of_source(self._survey.sources[int(marks[cells].max())], holding_nan, name)
 
     def _explain_error(self, name: str) -> Finding | None:
@@ -156,16 +156,14 @@ class Bisection:
         if wrong.sum() <= _SHARE_ALLOWED * cells.sum() * is_float(element):
             return None
         excess = np.where(wrong, errors / np.where(allowed > 0, allowed, np.maximum(errors, 1e-300)), 0)
-        return _Symptom(
-            name, wrong & (excess >= np.quantile(excess[wrong], 0.9, method="lower") / _GROSS), actual, reference
-        )
+        return _Symptom(name, wrong & (excess >= excess.max() / _GROSS), actual, reference)
 
     def _explain_against(self, name: str, golden: Array) -> Finding | None:
         comparison = compare(self.declared[name], golden, equal_nonfinite=True, **self._limits)
         if comparison:
             return None
         actual, errors = self._actual[name], comparison.errors
-        cells = errors >= np.quantile(errors[errors > 0], 0.9, method="lower") / _GROSS
+        cells = comparison.wrong & (errors >= errors[comparison.wrong].max() / _GROSS)
         for slack in (self._slack, 0):
             self._slack = slack
             reference = (self._replay() or self._actual)[name]
@@ -265,10 +263,6 @@ class Bisection:
 def _first(count: int, holds: Callable[[int], bool]) -> int:
     """Where `holds` turns true. It is taken to be so at the end."""
     return bisect_left(range(count - 1), True, key=holds)
-
-
-def _is_read(buffer: Any) -> bool:
-    return any(not isinstance(use.operation, pypto.AssembleOp | pypto.DimOp) for use in buffer.uses)
 
 
 def _feeds_itself(site: Site) -> bool:

@@ -64,6 +64,8 @@ class Comparison:
     """Where the wrong elements lie. `None` if it passed."""
     errors: Array = field(repr=False, compare=False)
     """Each element's absolute error; infinite where it is not finite."""
+    wrong: Array = field(repr=False, compare=False)
+    """Which elements are outside the tolerance or, if none is, which differ at all."""
 
     def __bool__(self) -> bool:
         return self.passed
@@ -202,7 +204,7 @@ def _judge(got: ArrayInfo, wanted: ArrayInfo, standard: str, limits: _Limits, eq
     pattern = pattern_of(actual, golden, wrong) if reasons else None
     figures = largest, mere, mare, ratio, cosine, int((~finite).sum())
     return Comparison(
-        not reasons, standard, tuple(reasons), got.shape, got.array.dtype.name, *figures, worst, pattern, errors
+        not reasons, standard, tuple(reasons), got.shape, got.array.dtype.name, *figures, worst, pattern, errors, wrong
     )
 
 

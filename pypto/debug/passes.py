@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -18,11 +19,11 @@ from pypto.debug.comparison import compare
 from pypto.debug.dumps import with_source_lines
 from pypto.debug.policies import Jitter
 from pypto.debug.shadow import Shadow, widened
-from pypto.debug.states import is_tensor_level, runnable
+from pypto.debug.states import Program, is_tensor_level, runnable
 from pypto.debug.subject import Outputs, Subject, subject_of
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pto
-from pypto.dialects.annotations import set_options
+from pypto.dialects.annotations import INDEPENDENT, set_options
 from pypto.driver.arguments import Array
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.files import StrPath, make_folder, write_whole
@@ -139,7 +140,9 @@ def verify_subject(
         try:
             outputs = subject.run(runnable(module, is_synchronized=is_synchronized, block_dim=block_dim))
         except PyptoError as error:
-            if isinstance(error, HazardError) and signaller is not None:
+            if isinstance(error, HazardError) and _breaks_its_promise(subject, passes, context):
+                raise
+            if signaller is not None and judge.accepts(runnable(module, is_synchronized=False, on_one_core=True)):
                 return blame(signaller, f"its signals between the cores fail, once {name} lets them be tried\n{error}")
             return blame(step, f"after it, the program faults\n{error}")
         if (difference := judge.difference(outputs)) is not None:
@@ -150,12 +153,29 @@ def verify_subject(
     return PassReport(subject.name, tuple(steps))
 
 
+def _breaks_its_promise(subject: Subject, passes: Sequence[ModulePass] | None, context: Context) -> bool:
+    """Whether all is well once the loops that the author declared `parallel` are not taken to be."""
+    if not any(INDEPENDENT in op.attributes for op in subject.module.walk()):
+        return False
+    cautious = copy.copy(subject)
+    cautious.module = subject.module.clone()
+    for op in cautious.module.walk():
+        op.attributes.pop(INDEPENDENT, None)
+    return verify_subject(cautious, passes, context=context).passed
+
+
 class _Judge:
     """A pass may reorder sums and approximate functions. That moves a result as far as the kernel is sensitive."""
 
     def __init__(self, subject: Subject, expected: Outputs):
         self._subject, self._expected = subject, expected
         self._latest = expected
+
+    def accepts(self, program: Program) -> bool:
+        try:
+            return self.difference(self._subject.run(program)) is None
+        except PyptoError:
+            return False
 
     def are_identical(self, outputs: Outputs) -> bool:
         """To those of the pass before."""

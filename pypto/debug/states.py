@@ -38,14 +38,17 @@ def is_tensor_level(module: ModuleOp) -> bool:
     return not any(isinstance(op, pto.Instruction | pto.AllocTileOp | pypto.LaunchOp) for op in module.walk())
 
 
-def runnable(state: ModuleOp, *, is_synchronized: bool, block_dim: int = 1) -> Program:
-    """Unless the state `is_synchronized`, each instruction is made to finish before the next starts."""
+def runnable(state: ModuleOp, *, is_synchronized: bool, block_dim: int = 1, on_one_core: bool = False) -> Program:
+    """Unless the state `is_synchronized`, each instruction is made to finish before the next starts.
+
+    Tensor ops run in program order, whichever core they are meant for. With `on_one_core`, so do instructions.
+    """
     module = state.clone()
     devices = [op for op in module.walk() if isinstance(op, pypto.DeviceOp)]
-    if is_tensor_level(module):
+    if on_one_core or is_tensor_level(module):
         for device in devices:
-            if any(isinstance(op, pto.GetSubBlockIdxOp) for op in device.walk()):
-                _repeat_for_second_core(device.body.block, {})
+            _merge_cores(device)
+    if is_tensor_level(module):
         return Evaluator(module).run
     for number, device in enumerate(devices):
         _take_workspace_from_host(device)
@@ -58,6 +61,16 @@ def runnable(state: ModuleOp, *, is_synchronized: bool, block_dim: int = 1) -> P
     return lambda arguments: simulator.run(arguments, block_dim=block_dim)
 
 
+def _merge_cores(device: pypto.DeviceOp) -> None:
+    if any(isinstance(op, pto.GetSubBlockIdxOp) for op in device.walk()):
+        _repeat_for_second_core(device.body.block, {})
+    for op in list(device.walk()):
+        if isinstance(op, pto.Section):
+            Rewriter.inline_block(op.body.block, InsertPoint.before(op))
+        if isinstance(op, pto.Section | pto.Semaphore):
+            Rewriter.erase_op(op)
+
+
 def _repeat_for_second_core(block: Block, twins: dict[SSAValue, SSAValue]) -> None:
     """Follow each piece of a vector core's work with that of the other one."""
     for op in list(block.ops):
@@ -65,8 +78,8 @@ def _repeat_for_second_core(block: Block, twins: dict[SSAValue, SSAValue]) -> No
             first, second = (arith.ConstantOp(IntegerAttr(core, i64)) for core in (0, 1))
             Rewriter.replace_op(op, [second, first])
             twins[first.result] = second.result
-        elif any(isinstance(inner, pypto.MatmulOp) for inner in op.walk()):
-            for region in () if isinstance(op, pypto.StageOp) else op.regions:
+        elif any(isinstance(inner, pypto.MatmulOp | pto.SectionCubeOp) for inner in op.walk()):
+            for region in () if isinstance(op, pypto.StageOp | pto.Section) else op.regions:
                 for nested in region.blocks:
                     _repeat_for_second_core(nested, twins)
         elif not isinstance(op, pypto.AllocOp | scf.YieldOp):

@@ -10,6 +10,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, f64
 from xdsl.ir import SSAValue
 
+from pypto.dialects import pypto
 from pypto.dialects.annotations import options_of, set_options
 from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver import CompiledKernel
@@ -68,6 +69,14 @@ class Subject:
     def run(self, program: Callable[[Sequence[Any]], Sequence[Any]]) -> Outputs:
         arguments = self.arguments()
         return {name: np.asarray(value) for name, value in self.outputs(arguments, program(arguments)).items()}
+
+
+def is_read(buffer: SSAValue) -> bool:
+    """Whether what a buffer holds at the start can matter, as far as its uses tell."""
+    return any(
+        is_read(op.result) if isinstance(op, pypto.AliasOp) else not isinstance(op, pypto.AssembleOp | pypto.DimOp)
+        for op in (use.operation for use in buffer.uses)
+    ) or any(getattr(use.operation, "accumulate", None) for use in buffer.uses)
 
 
 class _Annotator(Watcher):

@@ -96,6 +96,8 @@ class CompiledKernel:
 
     def emit(self, language: str) -> str:
         """The device functions for the vendor's assembler ("pto"), or as PTO-ISA C++ with a host launcher ("cpp")."""
+        if target_of(self._lowered) != self.target:
+            raise ArgumentValueError(f"with reuse off, {self.name} does not fit the chip and can only be simulated")
         with without_ir_dumps():
             return emit(self._lowered, language)
 

@@ -227,6 +227,6 @@ class Branch:
 def drop_empty_branches(function: Operation) -> None:
     """Erase what is left of conditions that turned out to need only arithmetic."""
     for op in [op for op in function.walk(reverse=True, region_first=True) if isinstance(op, scf.IfOp)]:
-        if not op.results and all(isinstance(region.block.first_op, scf.YieldOp) for region in op.regions):
+        if not op.results and all(isinstance(b.first_op, scf.YieldOp) for arm in op.regions for b in arm.blocks):
             op.detach()
             op.erase()

@@ -76,7 +76,7 @@ class Strict(Watcher):
         counts = " and ".join(f"{len(found)} {kind}{'s' * (len(found) > 1)}" for kind, found in kinds.items() if found)
         reports = [CompileError(f"{kind}: {text}", place) for kind, found in kinds.items() for text, place in found]
         reports.sort(key=lambda report: report.location or ())
-        raise _StrictError(
+        raise PortabilityError(
             "\n".join([f"{name} is not portable to the vendor's compiler: {counts}", *map(str, reports)]),
             min(notice.location for notice in self._errors),
         )
@@ -232,7 +232,7 @@ def _cube_tile_problems(tile: Sequence[Sequence[int]], factor: Storage) -> Itera
             yield f"the cube tile needs {needed} bytes of {memory} for {factor.dtype}; the limit is {capacity}"
 
 
-class _StrictError(CompileError):
+class PortabilityError(CompileError):
     """Its message has a place for each item, and its location is that of the first error."""
 
     def __str__(self) -> str:

@@ -14,7 +14,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import target_of
+from pypto.dialects.annotations import add_remark, set_target, target_of
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.carried import protect_carried_tiles
@@ -115,6 +115,16 @@ class AssignAddress(RewritePattern):
         return self._constants[value]
 
 
+def _grown(function: func.FuncOp, target: Target, space: str, needed: int) -> Target:
+    """Turning reuse off is an experiment, which smaller tiles would spoil."""
+    if needed > target.capacity(space):
+        module, target = function.get_toplevel_object(), target.replace(**{f"{space}_bytes": needed})
+        assert isinstance(module, ModuleOp)
+        set_target(module, target)
+        add_remark(function, f"without reuse the tiles outgrow the {space} memory, so a larger one is simulated")
+    return target
+
+
 @dataclass(frozen=True)
 class AllocatePass(ModulePass):
     """Places the tiles that have no address, and checks the addresses of those that do."""
@@ -122,11 +132,11 @@ class AllocatePass(ModulePass):
     name = "pto-allocate"
 
     reuse: bool = True
-    """Whether a tile may take the bytes of one that is dead."""
+    """Whether a tile may take the bytes of one that is dead. Without it, memories grow to hold every tile."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target = target_of(op)
         for function in device_functions(op):
+            target = target_of(op)
             protect_carried_tiles(function, target.arch)
             indices = IndexAnalysis()
             if addresses := self._addresses(function, target, indices):
@@ -139,6 +149,9 @@ class AllocatePass(ModulePass):
         if not self.reuse:
             for buffer in lifetimes.buffers:
                 buffer.cover(lifetimes.whole)
+            for space, buffers in by_space(lifetimes.buffers).items():
+                units = reserved[space].bit_length() + sum(buffer.request().size for buffer in buffers)
+                target = _grown(function, target, space.value, units * pto.ALIGNMENT[space])
         return queues | {
             buffer.op: address
             for space, buffers in by_space(lifetimes.buffers).items()

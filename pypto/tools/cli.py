@@ -20,7 +20,7 @@ from pypto.driver.files import save_array
 from pypto.errors import ArgumentValueError
 from pypto.target import PRESETS
 from pypto.tools.python_kernels import compile_from_file, split_reference
-from pypto.tools.reporting import exit_status, write_output
+from pypto.tools.reporting import described, exit_status, write_output
 from pypto.tools.sample_arguments import Job, make_arguments
 
 
@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pypto", description="Compile and simulate Ascend NPU kernels.")
     parser.add_argument("--version", action="version", version=f"pypto-xdsl {version('pypto-xdsl')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, action in (("run", _run), ("check", _check), ("emit", _emit)):
+    for name, action in (("run", _run), ("check", _check), ("verify", _verify), ("emit", _emit)):
         command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
         command.set_defaults(action=action)
         command.add_argument("program", help="an IR file of either dialect, a file of tile assembly, or FILE.py:KERNEL")
@@ -54,7 +54,25 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--block-dim", type=int, default=1, help="blocks for a bare device function")
         if action is _run:
             command.add_argument("-o", "--output", metavar="FOLDER", help="save each output there, as NAME.npy")
+        if action is _verify:
+            _add_verify_options(command)
     return parser
+
+
+def _add_verify_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--golden", metavar="FILE.py:FUNCTION", help="gives the right outputs (default: the kernel in float64)")
+    add("--inputs", metavar="FILE.py:FUNCTION", help="gives the arguments, as a tuple or as a dict by name")
+    add("--standard", choices=["dual", "mixed"], help="for the comparison (default: dual)")
+    add("--atol", type=float, help="replaces the standard")
+    add("--rtol", type=float, help="replaces the standard")
+    add("--strict", action="store_true", default=None, help="also check that the vendor's compiler would take it")
+    add("--no-fusion", dest="fusion", action="store_false", default=None, help="make each op a stage of its own")
+    add("--no-reuse", dest="reuse", action="store_false", default=None, help="give each tile bytes of its own")
+    add("--barriers-only", action="store_true", default=None, help="use full barriers in place of flags")
+    add("--dump", metavar="FOLDER", help="save the IR after each pass there, with its source lines")
+    add("--html", metavar="FILE", help="also write a page with a heat map of the errors")
+    add("--json", action="store_true", help="print the report as JSON")
 
 
 def _natural(word: str) -> int:
@@ -78,17 +96,10 @@ def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> Job:
 
 def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:
     """Say what is about to run, since a fault may come from arguments that were made up."""
-    described = (
-        f"{parameter.name}={_shape_of(value) if parameter.is_array else value}"
-        for parameter, value in zip(kernel.parameters, arguments, strict=True)
-    )
-    print(f"{kernel.name}({', '.join(described)}) on {kernel.target.name}", flush=True)
+    shown = (f"{p.name}={described(value)}" for p, value in zip(kernel.parameters, arguments, strict=True))
+    print(f"{kernel.name}({', '.join(shown)}) on {kernel.target.name}", flush=True)
     for remark in kernel.remarks:
         print(f"remark: {remark}", file=sys.stderr)
-
-
-def _shape_of(array: Array) -> str:
-    return f"{array.dtype.name}[{'x'.join(map(str, array.shape))}]"
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -98,7 +109,7 @@ def _run(options: argparse.Namespace) -> None:
     returned, profile = run()
     files: dict[str, Array] = {}
     for name, output in _outputs(kernel, arguments, returned):
-        print(f"{name}: {_shape_of(output)} {_summary(output)}")
+        print(f"{name}: {described(output)} {_summary(output)}")
         files[name if name.isidentifier() and name not in files else function_name(name, files)] = output
     print(profile)
     if options.output is not None:
@@ -127,6 +138,13 @@ def _check(options: argparse.Namespace) -> None:
     _announce(kernel, arguments)
     run()
     print("no fault found")
+
+
+def _verify(options: argparse.Namespace) -> int:
+    """Check, compare, bisect and verify the passes. Exit with 1 if the kernel is at fault, or 3 if the compiler is."""
+    from pypto.tools import verify
+
+    return verify.run(options)
 
 
 def _emit(options: argparse.Namespace) -> None:

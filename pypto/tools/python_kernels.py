@@ -6,11 +6,12 @@ import ast
 import inspect
 import sys
 import traceback
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -33,35 +34,73 @@ def split_reference(program: str) -> tuple[Path, str] | None:
 def compile_from_file(
     path: Path, name: str, words: Sequence[str], random: np.random.Generator, target: str | None, engine: str | None
 ) -> Job:
-    """The file runs as an import does, not as `__main__`."""
-    with _reporting_users_errors(path):
-        kernel = _find(path, name)
-        signature = inspect.signature(kernel.function, eval_str=True)
-        slots = [_slot(parameter) for parameter in signature.parameters.values()]
-        given = match_up(slots, words)
-        values: OrderedDict[str, Any] = OrderedDict()
-        for slot in slots:
-            word = given.get(slot.name)
-            if slot.is_array or (word or "").endswith(".npy"):
-                values[slot.name] = make_array(slot, word, random)
-            elif word is not None:
-                values[slot.name] = _constant(word)
-            elif signature.parameters[slot.name].default is inspect.Parameter.empty:
-                raise ArgumentTypeError(f"argument '{slot.name}' needs a value; pass {slot.name}=VALUE")
-        call = inspect.BoundArguments(signature, values)
-        call.apply_defaults()
+    kernel, call = call_from_file(path, name, words, random)
+    with reporting_users_errors(path):
         compiled = compile(kernel, *call.args, target=target, engine=engine, **call.kwargs)
-    arrays = [value for value in values.values() if isinstance(value, np.ndarray)]
+    arrays = [value for value in call.arguments.values() if isinstance(value, np.ndarray)]
     return Job(compiled, arrays, lambda: compiled.run(*call.args, **call.kwargs))
 
 
-def _find(path: Path, name: str) -> Kernel:
-    spec = spec_from_file_location(f"_pypto_script_{path.stem}", path)
-    if not path.is_file() or spec is None or spec.loader is None:
+def call_from_file(
+    path: Path, name: str, words: Sequence[str], random: np.random.Generator, ready: Any = ()
+) -> tuple[Kernel, inspect.BoundArguments]:
+    """`ready` has arguments, in order or by name, for the parameters that `words` leaves open."""
+    with reporting_users_errors(path):
+        kernel = _find(path, name)
+        signature = inspect.signature(kernel.function, eval_str=True)
+    slots = [_slot(parameter) for parameter in signature.parameters.values()]
+    given = match_up(slots, words)
+    args, kwargs = (
+        ((), ready) if isinstance(ready, Mapping) else (ready if isinstance(ready, tuple | list) else [ready], {})
+    )
+    try:
+        call = signature.bind_partial(*args, **kwargs)
+    except TypeError as error:
+        raise ArgumentTypeError(f"the inputs do not suit {kernel.signature.name}: {error}") from None
+    for slot in slots:
+        word = given.get(slot.name)
+        if word is None and slot.name in call.arguments:
+            continue
+        if slot.is_array or (word or "").endswith(".npy"):
+            call.arguments[slot.name] = make_array(slot, word, random)
+        elif word is not None:
+            call.arguments[slot.name] = _constant(word)
+        elif signature.parameters[slot.name].default is inspect.Parameter.empty:
+            raise ArgumentTypeError(f"argument '{slot.name}' needs a value; pass {slot.name}=VALUE")
+    call.apply_defaults()
+    return kernel, call
+
+
+def function_from_file(reference: str, role: str) -> Callable[..., Any]:
+    path, name = split_reference(reference) or (Path(), "")
+    if not name:
+        raise ArgumentValueError(f"{role} takes FILE.py:FUNCTION, not {reference!r}")
+    with reporting_users_errors(path):
+        found = vars(_imported(path)).get(name)
+    if not inspect.isfunction(found):
+        raise ArgumentValueError(f"{path} has no plain function named {name}")
+    return found
+
+
+def _imported(path: Path) -> ModuleType:
+    """The file runs as an import does, not as `__main__`, and once however often it is named."""
+    if not path.is_file():
         raise CompileError(f"cannot read {path}: there is no such file")
+    return _run_file(path, path.resolve(), path.stat().st_mtime_ns)
+
+
+@cache
+def _run_file(path: Path, resolved: Path, version: int) -> ModuleType:
+    spec = spec_from_file_location(f"_pypto_script_{path.stem}", path)
+    assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = module_from_spec(spec)
-    sys.path.insert(0, str(path.resolve().parent))
+    sys.path.insert(0, str(resolved.parent))
     spec.loader.exec_module(module)
+    return module
+
+
+def _find(path: Path, name: str) -> Kernel:
+    module = _imported(path)
     kernels = {key: value for key, value in vars(module).items() if isinstance(value, Kernel)}
     if not name and len(kernels) == 1:
         return next(iter(kernels.values()))
@@ -88,7 +127,7 @@ def _constant(word: str) -> Any:
 
 
 @contextmanager
-def _reporting_users_errors(path: Path) -> Iterator[None]:
+def reporting_users_errors(path: Path) -> Iterator[None]:
     """An exception in the user's own Python becomes one message, at the last line of theirs that it passed."""
     try:
         yield

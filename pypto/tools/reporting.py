@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from pypto.driver.arguments import inspect, is_array
 from pypto.driver.files import write_whole
 from pypto.errors import PyptoError
 
@@ -18,9 +19,17 @@ def write_output(path: str | None, text: str) -> None:
         write_whole(path, text.encode())
 
 
-def exit_status(tool: Callable[[], None]) -> int:
+def described(value: object) -> str:
+    """An array by its dtype and shape, and anything else as it is."""
+    if not is_array(value):
+        return repr(value)
+    array = inspect(value, "an argument").array
+    return f"{array.dtype.name}[{'x'.join(map(str, array.shape))}]"
+
+
+def exit_status(tool: Callable[[], int | None]) -> int:
     try:
-        tool()
+        return tool() or 0
     except PyptoError as error:
         print(error, file=sys.stderr)
         return 1

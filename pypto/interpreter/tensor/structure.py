@@ -17,10 +17,6 @@ class StructureFunctions(InterpreterFunctions):
     def prepare_stage(self, interpreter: PreparedInterpreter, op: pypto.StageOp) -> Runner:
         return interpreter.region_runner(op.body)
 
-    @prepares(pto.Section)
-    def prepare_section(self, interpreter: PreparedInterpreter, op: pto.Section) -> Runner:
-        return interpreter.region_runner(op.body)
-
     @prepares(pypto.DeviceOp)
     def prepare_device(self, interpreter: PreparedInterpreter, op: pypto.DeviceOp) -> Runner:
         body = interpreter.region_runner(op.body)
@@ -35,10 +31,6 @@ class StructureFunctions(InterpreterFunctions):
     @prepares(pto.GetBlockIdxOp)
     def prepare_block_index(self, interpreter: Interpreter, op: pto.GetBlockIdxOp) -> Runner:
         return lambda: self._block
-
-    @prepares(pto.Semaphore)
-    def prepare_semaphore(self, interpreter: Interpreter, op: pto.Semaphore) -> Runner:
-        return lambda *event: None
 
     @prepares(ProbeOp)
     def prepare_probe(self, interpreter: Interpreter, op: ProbeOp) -> Runner:
