@@ -14,7 +14,7 @@ from pypto.debug import findings
 from pypto.debug.comparison import compare
 from pypto.debug.findings import Finding
 from pypto.debug.goldens import Goldens
-from pypto.debug.history import Binding, History, Moment
+from pypto.debug.history import Binding, History
 from pypto.debug.policies import Cancellations, Replay, Survey, Suspect
 from pypto.debug.shadow import Loss, Policy, Shadow, Site, widened
 from pypto.debug.states import is_tensor_level
@@ -170,20 +170,11 @@ class Bisection:
             cured = cells & (error_of(reference, widened(golden)) < errors / 2)
             if cured.sum() > cells.sum() / 2:
                 return self._search(_Symptom(name, cured, actual, reference))
-        writers = self._survey.writers(self._buffers[name])[cells]
-        if not writers.all():
-            detail = (
-                f"The kernel never writes {np.count_nonzero(writers == 0)} of the wrong elements.\n{name}: {comparison}"
-            )
-            remedy = (
-                "check that the loops and offsets cover the output, tail included, and that it is written with `[:] =`."
-            )
-            last = int(self._survey.writers(self._buffers[name]).max())
-            at = self._survey.moment(last) if last else Moment(self._subject.entry, ())
-            return findings.finding(at._replace(iteration=()), findings.MISMATCH, detail, remedy, name)
-        detail = f"What this writes is wrong in float64 too, so precision is not the cause.\n{name}: {comparison}"
-        remedy = "check the formula against the golden; give golden values for intermediates to narrow it down."
-        return findings.finding(self._survey.moment(int(writers.min())), findings.MISMATCH, detail, remedy, name)
+        writers = self._survey.writers(self._buffers[name])
+        if writers[cells].all():
+            return findings.of_wrong_write(self._survey.moment(int(writers[cells].min())), comparison, name)
+        last = self._survey.moment(int(writers.max())).op if writers.any() else self._subject.entry
+        return findings.of_missing_write(last, int(np.count_nonzero(comparison.wrong & (writers == 0))), name)
 
     # Why
 

@@ -9,11 +9,14 @@ from textwrap import indent
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation
 
+from pypto.debug.comparison import Comparison
 from pypto.debug.history import Moment
 from pypto.debug.policies import Sample
 from pypto.debug.shadow import Loss, Site
+from pypto.debug.subject import CALLED
 from pypto.dialects import pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import float_info, is_float, numpy_dtype, size_of
@@ -54,7 +57,13 @@ class Finding:
 
 def finding(at: Moment, cause: str, detail: str, remedy: str, name: str, op: Operation | None = None) -> Finding:
     file, line, _ = location_of(at.op) or SourceLocation("<unknown>", 0)
-    return Finding(_name(op or at.op), file, line, at.iteration, cause, detail, remedy, name)
+    return Finding(_called(op or at.op), file, line, at.iteration, cause, detail, remedy, name)
+
+
+def _called(op: Operation) -> str:
+    """The function that the author called, unless that was an operator."""
+    called = op.attributes.get(CALLED)
+    return f"pypto.{called.data}" if isinstance(called, StringAttr) and called.data[0] != "_" else _name(op)
 
 
 def _name(op: Operation) -> str:
@@ -157,7 +166,7 @@ def of_cancellation(sample: Sample, source: Site, name: str) -> Finding:
     where = f"line {place.line}" if place and own and place.file == own.file else place
     detail = (
         f"{_expression(sample, 7)} is {_number(sample.result)}: the terms cancel in {lost}, which lays bare the "
-        f"{DTYPES[source.element]} rounding of {_name(source.op)} at {where}"
+        f"{DTYPES[source.element]} rounding of {_called(source.op)} at {where}"
     )
     remedy = "rearrange this so that close values are not subtracted: centre the data first, or use expm1 or log1p"
     wider = "; or compute the terms in DT_FP32" * (size_of(source.element) < 4)
@@ -183,6 +192,21 @@ def of_source(sample: Sample, holding_nan: Sequence[str], name: str) -> Finding:
     else:
         remedy = "mask with a large finite value in place of an infinity, or treat wholly masked rows apart"
     return finding(sample.at, cause, _sentence(detail, name), f"{remedy}.", name)
+
+
+def of_wrong_write(at: Moment, comparison: Comparison, name: str) -> Finding:
+    detail = (
+        f"What this writes to {name!r} is wrong in float64 too, so precision is not the cause: {comparison.pattern}."
+    )
+    remedy = "check the formula against the golden; give golden values for intermediates to narrow it down."
+    return finding(at, MISMATCH, detail, remedy, name)
+
+
+def of_missing_write(last_writer: Operation, count: int, name: str) -> Finding:
+    remedy = "check that the loops and offsets cover the output, tail included, and that it is written with `[:] =`."
+    return finding(
+        Moment(last_writer, ()), MISMATCH, f"The kernel never writes {count} elements of {name!r}.", remedy, name
+    )
 
 
 def _sentence(detail: str, name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, f64
+from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, StringAttr, f64
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
@@ -22,6 +22,7 @@ from pypto.errors import ArgumentTypeError
 from pypto.frontend.diagnostics import user_location
 from pypto.frontend.kernel import CompiledFunction, kernel_in
 from pypto.frontend.storage import Storage
+from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import Watcher, current
 from pypto.interpreter import entry_of
 from pypto.lowering.index_expr import Expr
@@ -29,6 +30,9 @@ from pypto.target import Target
 
 WRITTEN = "pypto.written"
 """On a float constant: the number that its author wrote, before it was rounded to its type."""
+
+CALLED = "pypto.called"
+"""On an op: the function of the tensor API that it is part of."""
 
 Outputs = dict[str, Array]
 
@@ -91,6 +95,16 @@ class _Annotator(Watcher):
 
     def operation(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         result = function(*args, **kwargs)
+        made = [
+            t.storage.value
+            for t in (result if isinstance(result, list | tuple) else [result])
+            if isinstance(t, Tensor) and t.storage
+        ]
+        while made:
+            op = pypto.producer(value) if (value := made.pop()) is not None else None
+            if isinstance(op, pypto.TensorOp | pypto.TopKOp) and CALLED not in op.attributes:
+                op.attributes[CALLED] = StringAttr(function.__name__)
+                made += op.operands
         # `t[:] = value` may rebind the tensor without ever giving it a buffer.
         storage = args[0].storage if function.__name__ in ("move", "__setitem__", "fill_") and args else None
         if storage is not None and not storage.in_memory and storage.name:
