@@ -14,6 +14,7 @@ from xdsl.utils.hints import isa, type_repr
 
 from pypto.dialects.annotations import location_of, options_of
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError
+from pypto.lowering.align_factors import AlignFactorsPass
 from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.chain_products import ChainProductsPass, SumProductsPass
 from pypto.lowering.decompose import DecomposePass
@@ -45,6 +46,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
     SplitKPass,
     DecomposePass,
     SimplifyPass,
+    AlignFactorsPass,
     MoveReshapesPass,
     SplitReductionsPass,
     SumProductsPass,

@@ -12,7 +12,7 @@ from pypto.dialects import pypto
 from pypto.dialects.annotations import target_of
 from pypto.lowering.functions import enclosing_device, host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.matmul import choose_schedule
+from pypto.lowering.matmul.choice import choose_plan
 from pypto.lowering.matmul.search import Freedoms
 
 
@@ -32,6 +32,8 @@ class ScheduleMatmulPass(ModulePass):
     """Without it, each tile loads both of its factors."""
     unit_flag: bool = True
     """Without it, ordinary flags order products and stores."""
+    rotate_k: bool = True
+    """Without it, every tile sums K from its start."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target, freedoms = target_of(op), Freedoms(**asdict(self))
@@ -40,4 +42,4 @@ class ScheduleMatmulPass(ModulePass):
             for matmul in function.walk():
                 if isinstance(matmul, pypto.MatmulOp):
                     cores = 1 if enclosing_device(matmul) else target.cube_cores
-                    matmul.schedule = choose_schedule(matmul, indices, target, cores, freedoms)
+                    matmul.schedule = choose_plan(matmul, indices, target, cores, freedoms).schedule()

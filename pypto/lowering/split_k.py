@@ -8,9 +8,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp, f32, i32
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
@@ -26,7 +25,7 @@ from pypto.lowering.index_expr import Expr, ceil_divide, clamp, divide, minimum,
 from pypto.lowering.matmul import tile_position
 from pypto.lowering.matmul.choice import Chooser, slice_depth
 from pypto.lowering.matmul.parts import remade
-from pypto.lowering.matmul.problem import Problem, count
+from pypto.lowering.matmul.problem import Problem, count, loops_around
 from pypto.target import Target
 
 
@@ -47,7 +46,7 @@ class SplitK(RewritePattern):
         elif not self.unasked:
             return
         else:
-            loops = _loops_around(op)
+            loops = loops_around(op)
             # The flag is a hint about speed. In a loop, the trips are the likelier way to fill the cores.
             schedule = chooser.best_split(must_split=pypto.SPLIT_K in op.attributes and not loops)
             if schedule is None or any(is_independent(loop, self.indices) for loop in loops):
@@ -56,12 +55,6 @@ class SplitK(RewritePattern):
         partial = _sum_slices(builder, op, chooser.problem, schedule)
         sums = builder.value(pypto.ReduceOp(pypto.Combiner.SUM, builder.view(partial), 0))
         rewriter.replace(op, [], [_finish(builder, op, builder.reshape(sums, builder.extents(op.result)))])
-
-
-def _loops_around(op: Operation) -> list[scf.ForOp]:
-    parent = op.parent_op()
-    outer = [] if parent is None else _loops_around(parent)
-    return [parent, *outer] if isinstance(parent, scf.ForOp) else outer
 
 
 def _sum_slices(builder: IRBuilder, op: pypto.MatmulOp, problem: Problem, schedule: MatmulSchedule) -> SSAValue:

@@ -19,7 +19,17 @@ FEW_CORES = pypto.Target.get("a2a3").replace(cube_cores=3, vector_cores=6)
 TINY = FEW_CORES.replace(mat_bytes=16 * KIB, left_bytes=2 * KIB, right_bytes=2 * KIB, acc_bytes=4 * KIB, bias_bytes=128)
 TYPES = [(np.float16, F32), (np.float16, F16), (ml_dtypes.bfloat16, BF16), (np.float32, F32), (np.int8, I32)]
 NUMPY = {F32: np.float32, F16: np.float16, BF16: ml_dtypes.bfloat16, I32: np.int32, I8: np.int8}
-OPTIONS = ["tile_search", "l1_panels", "swizzle", "resident", "unit_flag", "split_k", "fold_epilogues", "merge_batches"]
+OPTIONS = [
+    "tile_search",
+    "l1_panels",
+    "swizzle",
+    "resident",
+    "unit_flag",
+    "rotate_k",
+    "split_k",
+    "fold_epilogues",
+    "merge_batches",
+]
 RELU = pypto.ReLuType.RELU
 
 
@@ -57,6 +67,7 @@ def random_schedule(rng, unit):
         "swizzle": (rng.randint(1, 4), rng.randint(0, 1)),
         "split_k": rng.choice([1, 1, 2, 5]),
         "resident": (rng.randint(1, 3), rng.randint(1, 3)),
+        "rotate_k": rng.random() < 0.5,
         "unit_flag": rng.random() < 0.5,
     }
     return MatmulSchedule(**{name: value for name, value in choices.items() if rng.random() < 0.7})
@@ -270,6 +281,17 @@ def test_k_is_split_where_that_repays_a_second_launch():
     assert launches(64, 64, 1 << 17) == 2
     assert launches(64, 64, 1 << 17, options={"split_k": False}) == 1
     assert launches(64, 64, 1024) == 1
+
+
+def test_misaligned_factors_are_copied_where_that_repays_a_launch():
+    free_launches = FEW_CORES.replace(launch_us=0)
+    a, b = small(2, 301, 333), small(2, 397, 333)
+    compiled, _ = run(
+        lambda a, b: pypto.matmul(a, b, F32, b_trans=True), [a, b], exact(a, b.mT).astype("f"), target=free_launches
+    )
+    assert compiled.workspace_bytes
+    assert launches(4097, 4097, 4097) > launches(4097, 4097, 4097, options={"align_factors": False}) == 1
+    assert launches(301, 397, 333) == 1
 
 
 def test_block_scales_follow_their_slices_and_resident_factors():

@@ -31,6 +31,8 @@ class MatmulSchedule:
     """`(rows, columns)` of neighbouring tiles that one core takes together, keeping what they share in L1."""
     unit_flag: bool | None = None
     """Whether a tile's store overlaps the products before and after it."""
+    rotate_k: bool | None = None
+    """Whether tiles start their sums at different panels, so that the cores take turns at fetching what they share."""
 
     def __post_init__(self) -> None:
         for name, value in self.chosen().items():
@@ -57,7 +59,7 @@ class MatmulSchedule:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name == "unit_flag":
+    if name in ("unit_flag", "rotate_k"):
         if not isinstance(value, bool):
             raise ArgumentTypeError(f"a schedule's {name} is True or False, not {value!r}")
         return value

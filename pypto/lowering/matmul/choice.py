@@ -2,43 +2,52 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import add_remark
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.matmul.cost import Costs
-from pypto.lowering.matmul.order import best_swizzle
 from pypto.lowering.matmul.plan import SUM_BYTES, Plan
 from pypto.lowering.matmul.problem import Matrix, Problem, Sizes, count, problem_of
-from pypto.lowering.matmul.search import Freedoms, ranked_plans
+from pypto.lowering.matmul.search import Freedoms, Ranked, ranked_plans
 from pypto.lowering.matmul.wishes import decided_by_user, why_nothing_fits
 from pypto.lowering.tiling.tiles import round_up
 from pypto.target import Target
 
 _ALL = Freedoms()
 _SLICE_COUNTS = (2, 3, 4, 6, 8, 12, 16)
-_SLICE_BYTES = 512
-"""Slices of K start at multiples of this, where loads are fastest."""
-_SUMMING_LATENCY = 1000
+_CLEARLY_LESS = 0.95
 
 
 class Choice(NamedTuple):
     cycles: float
-    schedule: MatmulSchedule
+    plan: Plan
+    slices: int
+
+    @property
+    def schedule(self) -> MatmulSchedule:
+        return self.plan.schedule(self.slices)
 
 
-def choose_schedule(
+def choose_schedule(op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int) -> MatmulSchedule:
+    """A schedule with every field set, for one launch on `cores` cube cores."""
+    return choose_plan(op, indices, target, cores).schedule()
+
+
+def choose_plan(
     op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int, freedoms: Freedoms = _ALL
-) -> MatmulSchedule:
-    """A schedule with every field set, for one launch on `cores` cube cores. It remarks on a request not granted."""
+) -> Plan:
+    """It remarks on a request that is not granted."""
     chooser = Chooser(op, indices, target, cores, freedoms)
     if chooser.remark:
         add_remark(op, chooser.remark)
-    return chooser.choices()[0].schedule
+    return chooser.choices()[0].plan
 
 
 def matmul_cycles(op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int) -> float:
@@ -60,7 +69,7 @@ def candidate_schedules(
 
 def slice_depth(problem: Problem, k: int, slices: int) -> int:
     """How much of K each slice takes, but the last."""
-    aligned = round_up(count(k, slices), _SLICE_BYTES // problem.lhs.element_bytes)
+    aligned = round_up(count(k, slices), pto.LINE_BYTES // problem.lhs.element_bytes)
     return aligned if count(k, aligned) == slices else round_up(count(k, slices), problem.unit)
 
 
@@ -74,19 +83,15 @@ class Chooser:
 
     def choices(self, slices: int = 1) -> list[Choice]:
         """With K in so many slices; the best first."""
-        problem, decided = self.problem, replace(self._decided, swizzle=None, split_k=None)
-        summing = 0.0
+        problem, decided, summing = self.problem, self._decided, 0.0
         if slices > 1:
             problem, summing = _sliced(problem, slices), self._summing_cycles(slices)
             decided = decided.over(MatmulSchedule(resident=(1, 1)))
-        ranked = ranked_plans(problem, self._target, self._cores, decided, self._freedoms)
-        if not ranked:
-            raise why_nothing_fits(self._op, decided, problem, self._target)
-        return [Choice(cycles + summing, self._schedule(problem, plan, slices)) for cycles, plan in ranked]
+        return [Choice(cycles + summing, plan, slices) for cycles, plan in self._ranked(problem, decided)]
 
     def slice_counts(self) -> list[int]:
         """Those that give each slice some depth, and may fill the cores."""
-        most = min(self._cores, self.problem.sizes.k * self.problem.lhs.element_bytes // _SLICE_BYTES)
+        most = min(self._cores, self.problem.sizes.k * self.problem.lhs.element_bytes // pto.LINE_BYTES)
         return sorted({slices for slices in (*_SLICE_COUNTS, self._cores) if 1 < slices <= most})
 
     def best_split(self, must_split: bool) -> MatmulSchedule | None:
@@ -98,26 +103,44 @@ class Chooser:
         least = Costs(problem, self._target, self._cores).roofline()
         for slices in counts:
             if least + self._summing_cycles(slices) < best and (choice := self.choices(slices)[0]).cycles < best:
-                best, schedule = choice
+                best, schedule = choice.cycles, choice.schedule
         return schedule
 
-    def _summing_cycles(self, slices: int) -> float:
-        """For the launch that adds up the slices."""
-        target, (batch, m, n, _) = self._target, self.problem.sizes
-        size = (slices + 1) * batch * m * n * SUM_BYTES
-        rate = min(target.vector_cores * target.gm_to_vec_rate, target.gm_rate or math.inf)
-        return target.launch_us * target.clock_mhz + _SUMMING_LATENCY + size / rate
+    def worth_aligning(self, possible: Sequence[bool], is_stored_anyway: Sequence[bool]) -> tuple[bool, bool]:
+        """For each factor, whether a copy of it with aligned lines would repay its making."""
+        problem, costs = self.problem, Costs(self.problem, self._target, self._cores)
+        factors = (problem.lhs, problem.rhs)
+        prices = [
+            0 if free else self._vector_launch_cycles(size, size * (not matrix.is_cached))
+            for matrix, size, free in zip(factors, costs.sizes_in_bytes(problem.sizes), is_stored_anyway, strict=False)
+        ]
+        best, chosen = math.inf, (False, False)
+        for lhs, rhs in itertools.product(*((False, True) if can else (False,) for can in possible)):
+            price = lhs * prices[0] + rhs * prices[1]
+            if price + costs.roofline(cached=True) < best:
+                copied = problem._replace(
+                    lhs=factors[0].aligned() if lhs else factors[0], rhs=factors[1].aligned() if rhs else factors[1]
+                )
+                if (cycles := self._ranked(copied, self._decided)[0].cycles + price) < best:
+                    best, chosen = cycles * _CLEARLY_LESS, (lhs, rhs)
+        return chosen
 
-    def _schedule(self, problem: Problem, plan: Plan, slices: int) -> MatmulSchedule:
-        swizzle = best_swizzle(problem, plan, self._target, self._cores) if self._freedoms.swizzle else (1, 0)
-        return MatmulSchedule(
-            block=plan[:3],
-            step=plan.step,
-            swizzle=self._decided.swizzle or swizzle,
-            split_k=slices,
-            resident=(plan.rows, plan.columns),
-            unit_flag=plan.unit_flag,
-        )
+    def _ranked(self, problem: Problem, decided: MatmulSchedule) -> Sequence[Ranked]:
+        decided = replace(decided, split_k=None)
+        if ranked := ranked_plans(problem, self._target, self._cores, decided, self._freedoms):
+            return ranked
+        raise why_nothing_fits(self._op, decided, problem, self._target)
+
+    def _summing_cycles(self, slices: int) -> float:
+        batch, m, n, _ = self.problem.sizes
+        return self._vector_launch_cycles(slices * batch * m * n * SUM_BYTES, 0)
+
+    def _vector_launch_cycles(self, size: int, uncached: int) -> float:
+        """For a launch that does little more than move `size` bytes."""
+        target = self._target
+        moving = size / min(target.vector_cores * target.vec_to_gm_rate, target.l2_write_rate or math.inf)
+        fetching = uncached / (target.gm_rate or math.inf)
+        return target.launch_us * target.clock_mhz + 4 * target.gm_latency_cycles + max(moving, fetching)
 
 
 def _sliced(problem: Problem, slices: int) -> Problem:

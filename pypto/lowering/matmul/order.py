@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import math
-
 from pypto.lowering.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder
-from pypto.lowering.matmul.plan import Plan
-from pypto.lowering.matmul.problem import Problem, count
-from pypto.target import Target
 
 
 def tile_position(task: Expr, row_tiles: Index, column_tiles: Index, swizzle: tuple[int, int]) -> tuple[Expr, Expr]:
@@ -35,10 +30,16 @@ def tile_position(task: Expr, row_tiles: Index, column_tiles: Index, swizzle: tu
     return (forward, side) if axis else (side, forward)
 
 
-def best_swizzle(problem: Problem, plan: Plan, target: Target, cores: int) -> tuple[int, int]:
-    """The bands in which the tiles that run together read the fewest distinct bytes."""
-    _, m, n, _ = problem.sizes
-    high, wide = plan.m * plan.rows, plan.n * plan.columns
-    if cores == 1 or count(m, high) * count(n, wide) <= cores:
-        return 1, 0
-    return min(count(m, high), max(1, round(math.sqrt(cores * wide / high)))), 0
+def together(row_tiles: int, column_tiles: int, swizzle: tuple[int, int], cores: int) -> tuple[int, int]:
+    """About how many rows and columns of tiles the cores work on at once."""
+    width, axis = swizzle
+    across, along = (column_tiles, row_tiles) if axis else (row_tiles, column_tiles)
+    forward = min(along, -(-cores // min(width, across)))
+    side = min(across, max(min(width, cores), cores // forward))
+    return (forward, side) if axis else (side, forward)
+
+
+def first_panel(row: Expr, column: Expr, panels: Expr, at_once: tuple[int, int]) -> Expr:
+    """Where in K a tile starts, so that the tiles that share a factor at one time are spread evenly along it."""
+    rows, columns = at_once
+    return divide(remainder(row * columns + column * rows, rows * columns) * panels, rows * columns)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from pypto.dialects.elements import MX_BLOCK
+from pypto.dialects.pypto import MatmulSchedule
 from pypto.lowering.matmul.problem import Problem, count
 from pypto.lowering.tiling.tiles import round_up
 from pypto.target import Target
@@ -29,10 +30,23 @@ class Plan(NamedTuple):
     rows: int = 1
     columns: int = 1
     unit_flag: bool = False
+    rotate_k: bool = False
+    swizzle: tuple[int, int] = (1, 0)
 
     def __str__(self) -> str:
         kept = f", {self.rows} by {self.columns} tiles together" * (self.keeps_lhs or self.keeps_rhs)
         return f"m={self.m}, n={self.n}, k={self.step} at L0 and {self.panel} at L1{kept}"
+
+    def schedule(self, slices: int = 1) -> MatmulSchedule:
+        return MatmulSchedule(
+            block=(self.m, self.n, self.panel),
+            step=self.step,
+            swizzle=self.swizzle,
+            split_k=slices,
+            resident=(self.rows, self.columns),
+            unit_flag=self.unit_flag,
+            rotate_k=self.rotate_k,
+        )
 
     @property
     def keeps_lhs(self) -> bool:
@@ -41,6 +55,10 @@ class Plan(NamedTuple):
     @property
     def keeps_rhs(self) -> bool:
         return self.rows > 1
+
+    @property
+    def keeps(self) -> tuple[bool, bool]:
+        return self.keeps_lhs, self.keeps_rhs
 
     def within(self, problem: Problem) -> Plan:
         """With no size larger than the product needs."""
@@ -54,7 +72,7 @@ class Plan(NamedTuple):
             step,
             min(self.rows, count(m, self.m)),
             min(self.columns, count(n, self.n)),
-            self.unit_flag,
+            *self[6:],
         )
 
 

@@ -6,12 +6,15 @@ import math
 from typing import NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import MX_BLOCK, size_of
+from pypto.lowering.accesses import root_of
+from pypto.lowering.functions import enclosing_device
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr, product
+from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.window import Window, read_window, write_window
 
 _GUESSES = (128, 4096)
@@ -35,6 +38,18 @@ class Matrix(NamedTuple):
     """Elements from one contiguous line to the next, if that is known."""
     is_shared: bool = False
     """Whether the whole batch has the same one."""
+    is_cached: bool = False
+    """Whether it was computed lately, and so is in L2."""
+
+    @property
+    def is_misaligned(self) -> bool:
+        """Whether its lines are long enough to start where loads are fastest, and do not."""
+        size = (self.stride or 0) * self.element_bytes
+        return size > pto.LINE_BYTES // 4 and size % pto.LINE_BYTES != 0 and size.bit_count() > 1
+
+    def aligned(self) -> Matrix:
+        """A fresh copy, with room after each line."""
+        return self._replace(stride=aligned_stride(self.stride or 1, self.element_bytes), is_cached=True)
 
 
 class Problem(NamedTuple):
@@ -49,7 +64,7 @@ class Problem(NamedTuple):
     has_bias: bool = False
     has_channel_scales: bool = False
     neighbours: int = 0
-    """How many matmuls take turns on the core in a loop, this one included. 0 if it runs alone, and once."""
+    """How many matmuls take turns on the core in a loop, counting this one, and at most 2. 0 outside loops."""
 
     @property
     def sizes(self) -> Sizes:
@@ -75,7 +90,7 @@ def problem_of(op: pypto.MatmulOp, indices: IndexAnalysis, cores: int) -> Proble
         bool(op.scales),
         op.bias is not None,
         op.channel_scales is not None,
-        _neighbours(op) if cores == 1 else 0,
+        min(_neighbours(op), 2) if cores == 1 else 0,
     )
 
 
@@ -84,7 +99,9 @@ def _matrix(value: SSAValue, window: Window | None, indices: IndexAnalysis) -> M
         window = Window.dense(value, indices.extents(value))
     by_rows = window.is_contiguous_along(-1)
     is_shared = len(window.strides) > 2 and all(map(_repeats, window.strides[:-2], window.extents))
-    return Matrix(size_of(pypto.element_type(value)), by_rows, window.strides[-1 - by_rows].constant, is_shared)
+    is_cached = not isinstance(root_of(window.buffer), BlockArgument)
+    stride = window.strides[-1 - by_rows].constant
+    return Matrix(size_of(pypto.element_type(value)), by_rows, stride, is_shared, is_cached)
 
 
 def _repeats(stride: Expr, extent: Expr) -> bool:
@@ -97,10 +114,19 @@ def _destination(op: pypto.MatmulOp, indices: IndexAnalysis) -> Window | None:
 
 
 def _neighbours(op: pypto.MatmulOp) -> int:
-    parent: Operation | None = op
-    while parent is not None and not isinstance(parent, scf.ForOp):
-        parent = parent.parent_op()
-    return 0 if parent is None else sum(isinstance(other, pypto.MatmulOp) for other in parent.walk())
+    device = enclosing_device(op)
+    loops = [loop for loop in loops_around(op) if device is None or device.is_ancestor(loop)]
+    return sum(isinstance(other, pypto.MatmulOp) for other in loops[-1].walk()) if loops else 0
+
+
+def loops_around(op: Operation) -> list[scf.ForOp]:
+    """The innermost first."""
+    return [loop for loop in ancestors(op) if isinstance(loop, scf.ForOp)]
+
+
+def aligned_stride(length: int, element_bytes: int) -> int:
+    line = min(pto.LINE_BYTES // element_bytes, 1 << (length - 1).bit_length())
+    return count(length, line) * line
 
 
 def count(extent: int, size: int) -> int:

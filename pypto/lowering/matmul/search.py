@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,9 +15,13 @@ from pypto.lowering.tiling.tiles import MAX_ROWS, round_up
 from pypto.target import Target
 
 _LONGEST_SIDE = 1024
-_STEPS_PER_PANEL = (4, 2, 8, 6, 1, 16)
-_TILE_SHAPES_TRIED = 16
+_STEPS_PER_PANEL = (4, 2, 1, 8, 6, 16)
+_TILE_SHAPES_TRIED = 12
 """The most shapes whose depths are worked out, the most promising first."""
+_DEPTHS_GUESSED = 3
+_PLANS_IMPROVED = 4
+_HOPELESS = 1.05
+_BAND_WIDTHS = (2, 3, 4, 6, 8, 12, 16)
 _CLEAR_GAIN = 0.002
 """How much a less usual plan has to save for each thing that is unusual about it."""
 
@@ -31,6 +34,7 @@ class Freedoms(NamedTuple):
     swizzle: bool = True
     resident: bool = True
     unit_flag: bool = True
+    rotate_k: bool = True
 
 
 class Ranked(NamedTuple):
@@ -42,7 +46,7 @@ class Ranked(NamedTuple):
 def ranked_plans(
     problem: Problem, target: Target, cores: int, decided: MatmulSchedule, freedoms: Freedoms
 ) -> tuple[Ranked, ...]:
-    """The best plan for each of a few shapes of tile, the best first. It is empty if nothing fits."""
+    """A few plans that differ in their tiles or groups, the best first. It is empty if nothing fits."""
     return _Search(Costs(problem, target, cores), decided, freedoms).run()
 
 
@@ -51,21 +55,75 @@ class _Search:
         self._costs, self._decided, self._freedoms = costs, decided, freedoms
         self._problem, self._target = costs.problem, costs.target
         self._may_keep = freedoms.resident and can_keep_factors(costs.problem)
+        self._most_shapes = _TILE_SHAPES_TRIED if freedoms.tile_search else 1
 
     def run(self) -> tuple[Ranked, ...]:
+        """Costs shapes and groups at likely depths, and then improves the best few, one choice at a time."""
         found: list[Ranked] = []
-        best = math.inf
-        for least, m, n in self._tile_shapes():
-            if found and (least >= best or len(found) >= _TILE_SHAPES_TRIED or not self._freedoms.tile_search):
+        tried = 0
+        for rough, m, n in self._tile_shapes():
+            if found and (tried == self._most_shapes or rough > min(found).cycles * _HOPELESS):
                 break
-            options = [Ranked(self._costs.cycles(plan), plan) for plan in self._plans(m, n)]
-            if options:
-                found.append(min(options, key=_score))
-                best = min(best, found[-1].cycles)
-        return tuple(sorted(found, key=_score))
+            plans = (self._first_guess(Plan(m, n, 0, 0, *group)) for group in self._groups(m, n))
+            found += (new := [plan for plan in plans if plan is not None])
+            tried += bool(new)
+        found.sort(key=_score)
+        improved = [self._improved(ranked.plan) for ranked in found[:_PLANS_IMPROVED]]
+        return tuple(sorted(dict.fromkeys(improved + found[_PLANS_IMPROVED:]), key=_score))
+
+    def _best(self, plans: Iterable[Plan]) -> Ranked:
+        return min((Ranked(self._costs.cycles(plan), plan) for plan in plans), key=_score)
+
+    def _first_guess(self, plan: Plan) -> Ranked | None:
+        unit_flag = self._choices(self._decided.unit_flag, self._freedoms.unit_flag)[-1]
+        plan = plan._replace(unit_flag=unit_flag, swizzle=self._swizzles(plan)[0])
+        likely = list(itertools.islice(self._depths(plan), _DEPTHS_GUESSED))
+        return self._best(likely) if likely else None
+
+    def _improved(self, plan: Plan) -> Ranked:
+        flags = self._choices(self._decided.unit_flag, self._freedoms.unit_flag)
+        plan = self._best(self._depths(plan)).plan
+        plan = self._best(plan._replace(swizzle=swizzle) for swizzle in self._swizzles(plan)).plan
+        rotations = self._choices(self._decided.rotate_k, self._may_rotate(plan))
+        return self._best(plan._replace(unit_flag=flag, rotate_k=rotate) for flag in flags for rotate in rotations)
+
+    def _depths(self, plan: Plan) -> Iterator[Plan]:
+        """The plan with each step and panel that fit, the likeliest first."""
+        seen = set()
+        for step in self._steps(plan.m, plan.n):
+            for panel in self._panels(step):
+                deep = plan._replace(panel=panel, step=step).within(self._problem)
+                if deep not in seen and overflow(self._problem, deep, self._target) is None:
+                    seen.add(deep)
+                    yield deep._replace(rotate_k=self._choices(self._decided.rotate_k, self._may_rotate(deep))[-1])
+
+    @staticmethod
+    def _choices(decided: bool | None, is_free: bool) -> tuple[bool, ...]:
+        return (decided,) if decided is not None else (False, True) if is_free else (False,)
+
+    def _may_rotate(self, plan: Plan) -> bool:
+        has_panels = plan.panel < self._problem.sizes.k and not (plan.keeps_lhs and plan.keeps_rhs)
+        return self._freedoms.rotate_k and has_panels and self._costs.cores > 1
+
+    def _swizzles(self, plan: Plan) -> list[tuple[int, int]]:
+        """The first is the one whose tiles at any one time read the fewest distinct bytes."""
+        (_, m, n, _), cores = self._problem.sizes, self._costs.cores
+        high, wide = plan.m * plan.rows, plan.n * plan.columns
+        down, across = count(m, high), count(n, wide)
+        if (
+            self._decided.swizzle
+            or not self._freedoms.swizzle
+            or min(down, across, cores) == 1
+            or down * across <= cores
+        ):
+            return [self._decided.swizzle or (1, 0)]
+        widths = sorted({*_BAND_WIDTHS, cores}, key=lambda width: width * high + count(cores, width) * wide)
+        return list(
+            dict.fromkeys((min(width, tiles), axis) for axis, tiles in enumerate((down, across)) for width in widths)
+        )
 
     def _tile_shapes(self) -> list[tuple[float, int, int]]:
-        """Each with the least that it may cost."""
+        """Each with a rough cost, the least first."""
         if block := self._decided.block:
             return [(0, *block[:2])]
         heights, widths, cells = self._sides("m"), self._sides("n"), self._target.acc_bytes // SUM_BYTES
@@ -73,7 +131,7 @@ class _Search:
         if not self._freedoms.tile_search:
             usual = [(m, n) for m, n in shapes if _is_usual(m, heights) and _is_usual(n, widths)]
             return [(0, m, n) for m, n in sorted(usual, key=lambda shape: (1 / shape[0] + 1 / shape[1], shape))]
-        return sorted((self._costs.at_best(m, n, self._may_keep), m, n) for m, n in shapes)
+        return sorted((self._costs.roughly(m, n, self._may_keep), m, n) for m, n in shapes)
 
     def _sides(self, axis: str) -> list[int]:
         """Powers of two, and the sizes that cut the axis most evenly."""
@@ -82,18 +140,6 @@ class _Search:
         if axis in self._problem.unbounded:
             return [side for side in sides if side.bit_count() == 1]
         return [s for s in sides if s.bit_count() == 1 or s == round_up(count(extent, count(extent, s)), unit)]
-
-    def _plans(self, m: int, n: int) -> Iterator[Plan]:
-        flag = self._decided.unit_flag
-        flags = (flag,) if flag is not None else (False, True) if self._freedoms.unit_flag else (False,)
-        shapes = (
-            Plan(m, n, panel, step, *group).within(self._problem)
-            for group in self._groups(m, n)
-            for step in self._steps(m, n)
-            for panel in self._panels(step)
-        )
-        fitting = [plan for plan in dict.fromkeys(shapes) if overflow(self._problem, plan, self._target) is None]
-        return (plan._replace(unit_flag=flag) for plan, flag in itertools.product(fitting, flags))
 
     def _steps(self, m: int, n: int) -> list[int]:
         """The deepest that leave two slots in L0, and shallower ones for when L1 or K is short."""
@@ -149,5 +195,11 @@ def _is_usual(side: int, sides: list[int]) -> bool:
 def _score(ranked: Ranked) -> float:
     """Among plans that cost about the same, the plainest is the safest bet and the quickest to compile."""
     plan = ranked.plan
-    oddities = plan.unit_flag + plan.keeps_lhs + plan.keeps_rhs + sum(size.bit_count() > 1 for size in plan[:4])
+    oddities = (
+        plan.unit_flag
+        + plan.rotate_k
+        + plan.keeps_lhs
+        + plan.keeps_rhs
+        + sum(size.bit_count() > 1 for size in plan[:4])
+    )
     return ranked.cycles * (1 + _CLEAR_GAIN * oddities)

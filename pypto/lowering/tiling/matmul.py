@@ -17,8 +17,9 @@ from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import MX_BLOCK, f8e8m0, ui64
 from pypto.errors import CompileError
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum
-from pypto.lowering.matmul import choose_schedule, tile_position
+from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum, remainder
+from pypto.lowering.matmul.choice import choose_plan
+from pypto.lowering.matmul.order import first_panel, tile_position, together
 from pypto.lowering.matmul.plan import Plan
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, TileBuilder, round_up, tile_count
 from pypto.lowering.window import Window, read_window, write_window
@@ -42,13 +43,11 @@ def tile_matmul_stage(stage: pypto.StageOp, indices: IndexAnalysis, target: Targ
         raise CompileError("a matmul's stage must multiply two views and store the product", location_of(op))
     if (element := pypto.element_type(op.lhs)) not in pto.TMatmulOp.dtypes(target.arch):
         raise CompileError(f"{target.arch} cannot multiply {element}; compile for the a5 target", location_of(op))
-    schedule = choose_schedule(op, indices, target, cores)
-    assert schedule.block and schedule.step and schedule.resident and schedule.swizzle
-    resident = schedule.resident if len(terms) == 1 else (1, 1)
-    plan = Plan(*schedule.block, schedule.step, *resident, bool(schedule.unit_flag))
+    plan = choose_plan(op, indices, target, cores)
+    plan = plan if len(terms) == 1 else plan._replace(rows=1, columns=1)
     builder = TileBuilder(indices, op, target.arch)
     first, *others = (_MatmulLoops(builder, term, stores[0], windows, plan) for term in terms)
-    first.emit(schedule.swizzle, others)
+    first.emit(cores, others)
     return builder.block
 
 
@@ -76,15 +75,16 @@ class _MatmulLoops:
         self.depth = maximum(self.k, 1)
         """An empty sum is one product of zeros."""
         self.batch: Sequence[Expr] = ()
+        self.first_panel = ZERO
         self.starts_sum = self.ends_sum = True
 
     # Loops
 
-    def emit(self, swizzle: tuple[int, int], later_terms: Sequence[_MatmulLoops]) -> None:
+    def emit(self, cores: int, later_terms: Sequence[_MatmulLoops]) -> None:
         plan = self.plan
         for term, following in pairwise([self, *later_terms]):
             term.ends_sum = following.starts_sum = False
-        with self.builder.unless_empty(self.out.extents), self._groups(swizzle) as (group_rows, group_cols):
+        with self.builder.unless_empty(self.out.extents), self._groups(cores) as (group_rows, group_cols):
             rhs = self._load_rhs(self._all_of_k(), group_cols) if plan.keeps_rhs else None
             with self._pieces(group_rows, plan.m) as rows:
                 lhs = self._load_lhs(rows, self._all_of_k()) if plan.keeps_lhs else None
@@ -92,14 +92,18 @@ class _MatmulLoops:
                     self._tile(rows, cols, lhs, rhs, later_terms)
 
     @contextmanager
-    def _groups(self, swizzle: tuple[int, int]) -> Iterator[tuple[Cut, Cut]]:
+    def _groups(self, cores: int) -> Iterator[tuple[Cut, Cut]]:
         """The one loop that the cores share: over the batch, and the groups of tiles that a core takes together."""
         *batch, m, n = self.out.extents
         high, wide = self.plan.m * self.plan.rows, self.plan.n * self.plan.columns
         down, across = tile_count(m, high), tile_count(n, wide)
         with self.builder.grid([*batch, down * across], [1] * (len(batch) + 1)) as (*position, task):
             self.batch = [cut.start for cut in position]
-            row, col = tile_position(task.start, down, across, swizzle)
+            row, col = tile_position(task.start, down, across, self.plan.swizzle)
+            if self.plan.rotate_k:
+                counts = (int(min(tiles.upper_bound(), cores)) for tiles in (down, across))
+                at_once = together(next(counts), next(counts), self.plan.swizzle, cores)
+                self.first_panel = first_panel(row, col, tile_count(self.depth, self.plan.panel), at_once)
             yield Cut.at(row * high, high, m), Cut.at(col * wide, wide, n)
 
     @contextmanager
@@ -119,7 +123,7 @@ class _MatmulLoops:
         layout = pto.TileBufType.acc(self.op.accumulator, self.plan.m, self.plan.n)
         sums = self.builder.declare(layout, rows.extent.valid, cols.extent.valid)
         for term in (self, *later_terms):
-            term.batch = self.batch
+            term.batch, term.first_panel = self.batch, self.first_panel
             self.builder.stand_for(term.op)
             term._sum(sums, rows, cols, lhs, rhs)
         self._store(sums, rows, cols)
@@ -127,14 +131,21 @@ class _MatmulLoops:
     def _sum(self, sums: SSAValue, rows: Cut, cols: Cut, lhs: _Panel | None, rhs: _Panel | None) -> None:
         builder, op, plan = self.builder, self.op, self.plan
         bias = self._line(op.bias, cols, pto.Space.BIAS, op.accumulator) if op.bias else None
-        with builder.steps(self.depth, self._all_of_k().extent.size if lhs and rhs else plan.panel) as panel:
+        size = self._all_of_k().extent.size if lhs and rhs else plan.panel
+        with builder.steps(self.depth, size) as turn:
+            panel = turn
+            if self.first_panel != 0 and not (lhs and rhs):
+                panels = tile_count(self.depth, size)
+                panel = Cut.at(remainder(divide(turn.start, size) + self.first_panel, panels) * size, size, self.depth)
             lhs, rhs = lhs or self._load_lhs(rows, panel), rhs or self._load_rhs(panel, cols)
             with self._pieces(panel, plan.step) as step:
                 factors = [
                     *self._extract(lhs, pto.Space.LEFT, rows, step),
                     *self._extract(rhs, pto.Space.RIGHT, step, cols),
                 ]
-                self._multiply(factors, bias, sums, step)
+                done = step.start - panel.start
+                is_last = at_least(turn.start + size, self.depth) * at_least(done + plan.step, panel.extent.valid)
+                self._multiply(factors, bias, sums, equal(turn.start + done), is_last)
 
     # GM to L1
 
@@ -201,7 +212,9 @@ class _MatmulLoops:
         builder.run(pto.TExtractOp, panel.scales, *builder.index_list([rows.start, cols.start]), scales)
         return [factor, scales]
 
-    def _multiply(self, factors: list[SSAValue], bias: SSAValue | None, sums: SSAValue, step: Cut) -> None:
+    def _multiply(
+        self, factors: list[SSAValue], bias: SSAValue | None, sums: SSAValue, is_first: Expr, is_last: Expr
+    ) -> None:
         builder = self.builder
         plain, biased, accumulating = _PRODUCTS[bool(self.op.scales)]
         starting = (biased, [*factors, bias]) if bias else (plain, factors)
@@ -217,9 +230,9 @@ class _MatmulLoops:
             )
 
         builder.either(
-            equal(step.start) * self.starts_sum,
+            is_first * self.starts_sum,
             lambda: product(*starting, at_least(self.plan.step, self.depth)),
-            lambda: product(accumulating, [sums, *factors], at_least(step.start + self.plan.step, self.depth)),
+            lambda: product(accumulating, [sums, *factors], is_last),
         )
 
     # L0C to GM
