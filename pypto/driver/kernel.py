@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pypto.backend import emit
 from pypto.backend.workspace import workspace_bytes
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import location_of, remarks_of, set_target, target_of
+from pypto.dialects.annotations import location_of, remarks_of, set_options, set_target, target_of
 from pypto.driver.binding import Alias, Binding
 from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
@@ -99,6 +99,10 @@ class CompiledKernel:
         if target_of(self._lowered) != self.target:
             raise ArgumentValueError(f"with reuse off, {self.name} does not fit the chip and can only be simulated")
         with without_ir_dumps():
+            if language == "pto" and _has_barriers(self._lowered) and self._has_tensor_level():
+                # That assembler has no barrier of all cores.
+                set_options(source := self._source.clone(), {"join_launches": False})
+                return emit(_lower(source, self._auto_sync), language)
             return emit(self._lowered, language)
 
     def _recompiled(self, source: ModuleOp) -> Self:
@@ -143,6 +147,10 @@ class CompiledKernel:
         for alias in aliases:
             merge_parameters(entry_of(module), alias)
         return _lower(module, self._auto_sync)
+
+
+def _has_barriers(module: ModuleOp) -> bool:
+    return any(isinstance(op, pto.SyncAllOp) for op in module.walk())
 
 
 @collector_paused()

@@ -11,7 +11,7 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, argument_names
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr
@@ -31,6 +31,15 @@ def base_of(buffer: SSAValue) -> SSAValue:
         buffer = alias.source
         base = buffer if pypto.element_type(buffer) == pypto.element_type(base) else base
     return base
+
+
+def buffers_behind(operands: Iterable[SSAValue]) -> Iterator[SSAValue]:
+    """The GM buffers behind those of an instruction's operands that are not tiles."""
+    for value in operands:
+        while isinstance(op := value.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
+            value = op.operands[0]
+        if isinstance(op, pypto.PointerOp):
+            yield op.buffer
 
 
 def name_of(buffer: SSAValue) -> str:

@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HANDED_OVER, INDEPENDENT, PRIVATE, REUSES_PRIVATE, target_of
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import name_of, root_of
+from pypto.lowering.accesses import buffers_behind, name_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
 from pypto.lowering.estimates import trip_count
@@ -27,19 +27,29 @@ from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remain
 from pypto.target import Target
 
 _WORK = (pto.Instruction, pypto.StageOp)
+_MOST_TRIPS_TO_DEAL = 16
+"""For each core."""
 _WORKSPACE_ALIGNMENT = 512
 """Bytes. Transfers are fastest from here, and no two cores share a cache line."""
 
 
 def spread_loops(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target, rewriter: PatternRewriter) -> None:
     """The outer loop takes as many cores as it has trips, and the loops inside it share out the rest."""
-    if _core_of(device) is not None or not (shares := _share_cores(device, indices, target)):
+    outer = _sole_independent_loop(device.body.block)
+    if outer is None or _core_of(device) is not None:
+        return
+    cores = target.cube_cores if needs_cube(device) else target.vector_cores
+    uneven = _uneven_inner_loop(outer, cores, indices)
+    shares = [(uneven, Expr.of(cores))] if uneven else _share_cores(device, outer, Expr.of(cores), indices)
+    if not shares:
         return
     host = IRBuilder(rewriter, indices, device)
     with host.at(InsertPoint.before(device)):
         device.operands[0] = host.index(product(share for _, share in shares))
     with host.at(InsertPoint.at_start(device.body.block)):
         core = indices.expr(host.value(pto.GetBlockIdxOp()))
+    if uneven:
+        core = _deal(outer, uneven, core, cores, indices, rewriter)
     for loop, share in shares:
         position = core if loop is shares[-1][0] else remainder(core, share)
         _interleave(loop, position, share, indices, rewriter)
@@ -50,10 +60,46 @@ def _core_of(device: pypto.DeviceOp) -> SSAValue | None:
     return next((op.result for op in device.walk() if isinstance(op, pto.GetBlockIdxOp)), None)
 
 
-def _share_cores(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target) -> list[tuple[scf.ForOp, Expr]]:
-    cores = Expr.of(target.cube_cores if needs_cube(device) else target.vector_cores)
+def _uneven_inner_loop(outer: scf.ForOp, cores: int, indices: IndexAnalysis) -> scf.ForOp | None:
+    """One whose trips differ so much with the outer loop's that a core for each of those would leave many idle."""
+    inner = _sole_independent_loop(outer.body.block)
+    if inner is None or inner.parent_op() is not outer or cores == 1:
+        return None
+    trips, outer_trips = trip_count(inner, indices), trip_count(outer, indices).upper_bound()
+    # Every core goes through all of the outer loop, which only a matmul's trips make up for if that may be long.
+    is_short = outer_trips <= _MOST_TRIPS_TO_DEAL * cores or (outer_trips == math.inf and _has_matmul(inner))
+    is_bare = not any(isinstance(op, pto.Instruction) and op.writes() for op in outer.body.block.ops)
+    return inner if is_short and is_bare and varies_in(outer, trips) and trips.upper_bound() > 2 else None
+
+
+def _has_matmul(op: Operation) -> bool:
+    return any(isinstance(nested, pypto.MatmulOp | pto.Product) for nested in op.walk())
+
+
+def _deal(
+    outer: scf.ForOp, inner: scf.ForOp, core: Expr, cores: int, indices: IndexAnalysis, rewriter: PatternRewriter
+) -> Expr:
+    """Have the inner trips go round the cores like cards. Gives this core's first one in each outer trip."""
+    body, builder = outer.body.block, IRBuilder(rewriter, indices, outer)
+    with builder.at(InsertPoint.before(outer)):
+        outer_operands = outer.lb, outer.ub, outer.step, [builder.index(core)]
+    first = clamp(indices.expr(rewriter.insert_block_argument(body, 1, pypto.INDEX)), 0, cores - 1)
+    assert body.last_op is not None
+    with builder.at(InsertPoint.before(body.last_op)):
+        body.last_op.operands = [
+            builder.index(remainder(first + cores - remainder(trip_count(inner, indices), cores), cores))
+        ]
+    carrying = scf.ForOp(*outer_operands, outer.detach_region(outer.body))
+    carrying.attributes, carrying.location = outer.attributes, outer.location
+    rewriter.replace(outer, carrying, [])
+    return first
+
+
+def _share_cores(
+    device: pypto.DeviceOp, outer: scf.ForOp, cores: Expr, indices: IndexAnalysis
+) -> list[tuple[scf.ForOp, Expr]]:
     shares: list[tuple[scf.ForOp, Expr]] = []
-    loop = _sole_independent_loop(device.body.block)
+    loop: scf.ForOp | None = outer
     while loop is not None and not cores.surely_at_most(1):
         trips = trip_count(loop, indices)
         if varies_in(device, trips):
@@ -144,14 +190,7 @@ def _sole_independent_loop(block: Block) -> scf.ForOp | None:
 
 
 def _buffers(operands: Iterable[SSAValue]) -> set[SSAValue]:
-    """The GM buffers behind those of an instruction's operands that are not tiles."""
-    found = set()
-    for value in operands:
-        while isinstance(op := value.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
-            value = op.operands[0]
-        if isinstance(op, pypto.PointerOp):
-            found.add(root_of(op.buffer))
-    return found
+    return set(map(root_of, buffers_behind(operands)))
 
 
 def _enclosing_loops(op: Operation, device: Operation) -> Iterator[Operation]:

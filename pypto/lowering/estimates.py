@@ -10,6 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import size_of
+from pypto.lowering.functions import is_mixed, runs_on_cube
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr, ceil_divide, maximum
 from pypto.lowering.instruction_table import Strategy, strategy
@@ -43,34 +44,47 @@ class Estimates:
 
     def cycles(self, op: Operation, cores: int = 1) -> float:
         """For `op` on the device, spread over `cores` as `pypto-distribute` would."""
+        return self._cycles(op, cores, vector_cores=2 if is_mixed(op) else 1)
+
+    def _cycles(self, op: Operation, cores: int, vector_cores: int) -> float:
+        """`vector_cores` share the vector work that goes with one of `cores`."""
         if isinstance(op, pypto.StageOp):
             work = self._work(op)
-            return max(min(work, _SMALLEST_SHARE), work / cores)
-        if isinstance(op, scf.ForOp):
-            trips = self.trips(op)
-            used = int(max(1, min(trips, cores))) if INDEPENDENT in op.attributes else 1
-            return math.ceil(trips / used) * self._block(
-                op.body.block, cores // used if INDEPENDENT in op.attributes else 1
-            )
-        return max((self._block(block, 1) for region in op.regions for block in region.blocks), default=0)
+            return max(min(work, _SMALLEST_SHARE), work / cores / (1 if runs_on_cube(op) else vector_cores))
+        if not isinstance(op, scf.ForOp):
+            blocks = (block for region in op.regions for block in region.blocks)
+            return max((sum(self._block(block, 1, vector_cores)) for block in blocks), default=0)
+        if INDEPENDENT not in op.attributes:
+            return self.trips(op) * sum(self._block(op.body.block, 1, vector_cores))
+        used = int(max(1, min(self.trips(op), cores)))
+        shorter, longer = sorted(self._block(op.body.block, cores // used, vector_cores))
+        return math.ceil(self.trips(op) / used) * longer + shorter
 
-    def _block(self, block: Block, cores: int) -> float:
+    def _block(self, block: Block, cores: int, vector_cores: int) -> tuple[float, float]:
+        """For its cube stages, and for all the rest."""
         working = [op for op in block.ops if op.regions]
         alone = len(working) == 1 and not any(isinstance(op, pypto.AllocOp) for op in block.ops)
-        return sum(self.cycles(op, cores if alone else 1) for op in working)
+        cube = rest = 0.0
+        for op in working:
+            cycles = self._cycles(op, cores if alone else 1, vector_cores)
+            if isinstance(op, pypto.StageOp) and runs_on_cube(op):
+                cube += cycles
+            else:
+                rest += cycles
+        return cube, rest
 
     def _work(self, stage: pypto.StageOp) -> float:
         if stage not in self._stage_cycles:
-            self._stage_cycles[stage] = sum(map(self._op_cycles, stage.body.block.ops))
+            self._stage_cycles[stage] = sum(map(self.op_cycles, stage.body.block.ops))
         return self._stage_cycles[stage]
 
-    def _op_cycles(self, op: Operation) -> float:
+    def op_cycles(self, op: Operation) -> float:
         if isinstance(op, LayoutOp | pypto.ViewOp):
             return 0
         if isinstance(op, pypto.WriteOp):
             return self._bytes(op.source) / self._target.vec_to_gm_rate
         if isinstance(op, pypto.MatmulOp):
-            products = self._cells(op.result) * self._bound(self._indices.extents(op.lhs)[-1])
+            products = self._cells(op.result) * self.bound(self._indices.extents(op.lhs)[-1])
             loaded = sum(map(self._bytes, op.operands))
             return products / _PRODUCTS_PER_CYCLE + loaded / self._target.gm_to_mat_rate
         largest = max(filter(pypto.is_tensor, (*op.operands, *op.results)), key=self._bytes)
@@ -86,9 +100,9 @@ class Estimates:
         return self._cells(tensor) * size_of(pypto.element_type(tensor))
 
     def _cells(self, tensor: SSAValue) -> float:
-        return math.prod(map(self._bound, self._indices.extents(tensor)))
+        return math.prod(map(self.bound, self._indices.extents(tensor)))
 
     @staticmethod
-    def _bound(extent: Expr) -> float:
+    def bound(extent: Expr) -> float:
         most = extent.upper_bound()
         return most if math.isfinite(most) else _UNKNOWN_EXTENT

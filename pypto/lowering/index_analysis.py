@@ -10,7 +10,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, i1, i64
 from xdsl.ir import Block, Operation, SSAValue
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.lowering.index_expr import (
     ONE,
     ZERO,
@@ -132,6 +132,8 @@ class IndexAnalysis:
             if value.type == i1:
                 return Expr.of(self.variable(value, ZERO, ONE))
             return Expr.of(self.variable(value, *(() if isinstance(op, Block) else _BOUNDS.get(op.name, ()))))
+        if isinstance(op, pto.GetBlockIdxOp):
+            return Expr.of(self.variable(value, ZERO, inputs[0] - 1))
         if isinstance(op, Block):
             return Expr.of(self.variable(value, inputs[0], _last_index(*inputs)))
         if isinstance(op, arith.CmpiOp):
@@ -153,6 +155,11 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
     if isinstance(op, Block):
         loop = op.parent_op()
         return (loop.lb, loop.ub, loop.step) if isinstance(loop, scf.ForOp) and value is op.args[0] else ()
+    if isinstance(op, pto.GetBlockIdxOp):
+        device: Operation | None = op
+        while device is not None and not isinstance(device, pypto.DeviceOp):
+            device = device.parent_op()
+        return () if device is None else (device.blocks,)
     if isinstance(op, arith.CmpiOp):
         return op.operands if op.lhs.type in _WIDE and _predicate(op) in _COMPARISONS else ()
     if value.type == i1:

@@ -25,6 +25,7 @@ from pypto.lowering.functions import enclosing_device, host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.on_chip.forwarding import Forwarding
 from pypto.lowering.on_chip.layout import Piece, Transfer, lay_out
+from pypto.lowering.scheduling.lifetimes import HELD, hold
 
 
 @dataclass
@@ -37,6 +38,7 @@ class KeepInTile(RewritePattern):
     def match_and_rewrite(self, op: pypto.AllocOp, rewriter: PatternRewriter, /) -> None:
         room = reserved_bytes(op)
         op.attributes.pop(RESERVED, None)
+        is_held = op.attributes.pop(HELD, None) is not None
         users = list(_end_users(op.result)) if room else []
         pieces = [piece for user in users if self._only_copies(user) and (piece := Piece.of(user, self.indices))]
         if not users or len(pieces) < len(users) or (device := enclosing_device(users[0])) is None:
@@ -45,12 +47,13 @@ class KeepInTile(RewritePattern):
             return
         if device not in self._forwarding:
             self._forwarding[device] = Forwarding(device, self.indices, self.arch, rewriter)
-        # Declared first, the user's tensor has bytes that nothing used before it, so reading it early finds poison.
-        goes_first = NAME in op.attributes or not device.is_ancestor(op)
+        goes_first = is_held or not device.is_ancestor(op)
         builder = IRBuilder(rewriter, self.indices, op)
         with builder.at(InsertPoint.at_start(device.body.block) if goes_first else InsertPoint.before(op)):
             tile = builder.emit(pto.AllocTileOp(layout[0]))
         tile.attributes[NAME] = StringAttr(name_of(op.result))
+        if is_held:
+            hold(tile)
         self._forwarding[device].replace_transfers(tile.result, layout[1])
 
     def _only_copies(self, op: Operation) -> TypeGuard[Transfer]:

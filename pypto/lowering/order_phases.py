@@ -31,11 +31,10 @@ from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr
 from pypto.lowering.mixed.depths import depths
+from pypto.lowering.parts import FREE
 from pypto.lowering.scheduling.flow import ops_in
-from pypto.lowering.window import LayoutOp, layout_source
+from pypto.lowering.window import layout_source
 
-_FREE = (LayoutOp, pypto.ViewOp, pypto.FullOp, pypto.IotaOp)
-"""These compute nothing, so each phase has its own."""
 _COMPUTING = (pypto.TensorOp, pypto.TopKOp, pypto.WriteOp, scf.ForOp)
 _UNSORTABLE = (pypto.StoreOp, pypto.StageOp, pypto.DeviceOp, pypto.LaunchOp, scf.WhileOp, func.CallOp)
 
@@ -47,7 +46,7 @@ class _Body:
         self.loop = loop
         self._place = {op: position for position, op in enumerate(loop.body.walk())}
         self.ops = dict.fromkeys(_outside_loops(loop))
-        self.work = [op for op in self.ops if isinstance(op, _COMPUTING) and not isinstance(op, _FREE)]
+        self.work = [op for op in self.ops if isinstance(op, _COMPUTING) and not isinstance(op, FREE)]
         self._origin = cache(self._find_origin)
         self.inputs = {
             op: [v for nested in op.walk() for x in nested.operands if (v := self._origin(x)) is not None]
@@ -121,7 +120,7 @@ def _outside_loops(op: Operation) -> Iterator[Operation]:
 
 def _core_kinds(op: Operation) -> set[bool]:
     """For each kind of core that `op` will need, whether it is the cube."""
-    work = (x for x in op.walk() if isinstance(x, _COMPUTING) and not isinstance(x, (*_FREE, scf.ForOp)))
+    work = (x for x in op.walk() if isinstance(x, _COMPUTING) and not isinstance(x, (*FREE, scf.ForOp)))
     sources = (layout_source(x.source)[0].owner if isinstance(x, pypto.AssembleOp) else x for x in work)
     return {isinstance(source, pypto.MatmulOp) for source in sources}
 
@@ -233,10 +232,10 @@ class _Phase:
 class OrderPhasesPass(ModulePass):
     name = "pypto-order-phases"
 
-    phases: bool = True
+    order_phases: bool = True
     """Without it, fusion sees each loop's body as it was written."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in host_functions(op) if self.phases else ():
+        for function in host_functions(op) if self.order_phases else ():
             if PatternRewriteWalker(SortIntoPhases(), apply_recursively=False).rewrite_region(function.body):
                 tidy(function)

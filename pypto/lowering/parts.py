@@ -12,8 +12,11 @@ from xdsl.ir import Operation, SSAValue
 from pypto.dialects import pypto
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, product
-from pypto.lowering.window import matching_axes
+from pypto.lowering.index_expr import ONE, ZERO, Expr, Variable, product, total
+from pypto.lowering.window import LayoutOp, matching_axes
+
+FREE = (LayoutOp, pypto.ViewOp, pypto.FullOp, pypto.IotaOp)
+"""These compute nothing, so whatever needs one can have its own."""
 
 
 class Box(NamedTuple):
@@ -33,6 +36,10 @@ class Box(NamedTuple):
     def moved(self, offsets: Sequence[Expr]) -> Box:
         return Box(tuple(own + other for own, other in zip(self.offsets, offsets, strict=True)), self.extents)
 
+    def position(self) -> set[Variable]:
+        """The unknowns that decide where it lies."""
+        return {variable for offset in self.offsets for variable in offset.variables()}
+
     def axes_that_follow(self, index: Expr) -> list[int]:
         return [axis for axis, offset in enumerate(self.offsets) if offset.variables() & index.variables()]
 
@@ -51,6 +58,9 @@ def operand_boxes(op: Operation, box: Box, indices: IndexAnalysis) -> list[Box] 
         for axis in op.axes.get_values() if isinstance(op, pypto.BroadcastOp) else [op.axis.value.data]:
             box = box.along(axis, ZERO, shapes[0][axis])
         return [box]
+    if isinstance(op, pypto.MatmulOp):
+        summed = [-1, -2, *[-1, -2][: len(op.scales)], -2, -2]
+        return [box.along(axis, ZERO, shape[axis]) for axis, shape in zip(summed, shapes, strict=False)]
     if isinstance(op, pypto.ReshapeOp):
         source = _before_reshape(box, shapes[0], indices.extents(op.result))
         return None if source is None else [source]
@@ -58,17 +68,20 @@ def operand_boxes(op: Operation, box: Box, indices: IndexAnalysis) -> list[Box] 
 
 
 def _before_reshape(box: Box, old: Sequence[Expr], new: Sequence[Expr]) -> Box | None:
-    """Of the axes that merge or split together, only the first may be cut."""
+    """Of the axes that merge or split together, the box must take one stretch of cells."""
     source = Box.whole(old)
     for old_axes, new_axes in matching_axes(old, new):
         cut = [axis for axis in new_axes if (box.offsets[axis], box.extents[axis]) != (ZERO, new[axis])]
         if not cut:
             continue
         first = next((axis for axis in old_axes if old[axis] != ONE), old_axes[0])
-        if cut != [next((axis for axis in new_axes if new[axis] != ONE), None)]:
+        if any(box.extents[axis] != ONE for axis in range(new_axes.start, cut[-1])):
             return None
-        cells, per_index = product(new[cut[0] + 1 : new_axes.stop]), product(old[first + 1 : old_axes.stop])
-        offset, extent = ((values[cut[0]] * cells).exact_quotient(per_index) for values in box)
+        start = total(box.offsets[axis] * product(new[axis + 1 : new_axes.stop]) for axis in cut)
+        per_index = product(old[first + 1 : old_axes.stop])
+        offset, extent = (
+            cells.exact_quotient(per_index) for cells in (start, product(box.extents[a] for a in new_axes))
+        )
         if offset is None or extent is None:
             return None
         source = source.along(first, offset, extent)
@@ -83,7 +96,7 @@ class Parts:
         ops: Sequence[Operation],
         goals: Iterable[tuple[SSAValue, Box]],
         indices: IndexAnalysis,
-        is_kept_whole: Callable[[Operation, Sequence[Box]], bool] = lambda op, boxes: False,
+        is_kept_whole: Callable[[pypto.TensorOp, Sequence[Box], Parts], bool] = lambda op, boxes, parts: False,
     ):
         self._indices = indices
         self.wanted: dict[SSAValue, dict[Box, None]] = defaultdict(dict)
@@ -95,7 +108,7 @@ class Parts:
         for op in reversed(ops):
             if isinstance(op, pypto.TensorOp) and (boxes := list(self.wanted.get(op.result, ()))):
                 needs = {box: found for box in boxes if (found := operand_boxes(op, box, indices)) is not None}
-                if len(needs) == len(boxes) and not is_kept_whole(op, boxes):
+                if len(needs) == len(boxes) and not is_kept_whole(op, boxes, self):
                     self._note(op, needs)
 
     def _note(self, op: pypto.TensorOp, needs: dict[Box, list[Box]]) -> None:

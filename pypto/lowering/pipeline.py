@@ -17,12 +17,15 @@ from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, Py
 from pypto.lowering.align_factors import AlignFactorsPass
 from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.chain_products import ChainProductsPass, SumProductsPass
+from pypto.lowering.chain_tiles import ChainTilesPass
+from pypto.lowering.collapse_loops import CollapseLoopsPass
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.distribute import DistributePass
 from pypto.lowering.fold_matmul import FoldMatmulPass
 from pypto.lowering.fuse import FusePass
 from pypto.lowering.hoist_loads import HoistLoadsPass
 from pypto.lowering.insert_sync import InsertSyncPass
+from pypto.lowering.join_launches import JoinLaunchesPass
 from pypto.lowering.keep_on_chip import KeepOnChipPass
 from pypto.lowering.move_reshapes import MoveReshapesPass
 from pypto.lowering.multi_buffer import MultiBufferPass
@@ -50,10 +53,12 @@ _STEPS: tuple[type[ModulePass], ...] = (
     MoveReshapesPass,
     SplitReductionsPass,
     SumProductsPass,
+    ChainTilesPass,
     OrderPhasesPass,
     FusePass,
     ChainProductsPass,
     OffloadPass,
+    CollapseLoopsPass,
     ShareRowsPass,
     OverlapCoresPass,
     ReserveTilesPass,
@@ -62,6 +67,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
     KeepOnChipPass,
     DistributePass,
     HoistLoadsPass,
+    JoinLaunchesPass,
     SplitCoresPass,
     OutlinePass,
     MultiBufferPass,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from pypto.dialects import pypto
@@ -22,6 +22,7 @@ from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE
 from pypto.lowering.on_chip.layout import on_first_core
 from pypto.lowering.scheduling.flow import ancestors
+from pypto.lowering.scheduling.lifetimes import HELD
 from pypto.lowering.tiling.tiles import BLOCK_BYTES, round_up
 
 _MOST_RESERVED = 0.55
@@ -32,10 +33,13 @@ def _reserve(device: pypto.DeviceOp, indices: IndexAnalysis, room: float) -> Non
     """Small buffers go first: a transfer costs much the same whatever it moves."""
     stages = stages_in(device)
     taken = dict.fromkeys(stages, 0)
-    for size, alloc, users in sorted(_candidates(device, stages, indices), key=lambda candidate: candidate[0]):
-        live = _stages_spanned(alloc, users, stages, device)
+    for size, alloc, accesses in sorted(_candidates(device, stages, indices), key=lambda candidate: candidate[0]):
+        is_held = NAME in alloc.attributes and not _is_set_first(alloc, accesses)
+        live = stages if is_held else _stages_spanned(alloc, accesses, stages)
         if all(taken[stage] + size <= room for stage in live):
             alloc.attributes[RESERVED] = IntegerAttr(size, i64)
+            if is_held:
+                alloc.attributes[HELD] = UnitAttr()
             taken |= {stage: taken[stage] + size for stage in live}
     for stage, size in taken.items():
         if size and not runs_on_cube(stage):
@@ -44,20 +48,20 @@ def _reserve(device: pypto.DeviceOp, indices: IndexAnalysis, room: float) -> Non
 
 def _candidates(
     device: pypto.DeviceOp, stages: Sequence[pypto.StageOp], indices: IndexAnalysis
-) -> Iterator[tuple[int, pypto.AllocOp, list[pypto.StageOp]]]:
-    """The buffers that only this launch's vector stages use, with their bytes on one core and those stages."""
-    found: dict[SSAValue, list[tuple[pypto.StageOp, Access]]] = defaultdict(list)
+) -> Iterator[tuple[int, pypto.AllocOp, list[Access]]]:
+    """The buffers that only this launch's vector stages use, with their bytes on one core and their accesses."""
+    found: dict[SSAValue, list[Access]] = defaultdict(list)
     for stage in stages:
         for access in () if runs_on_cube(stage) else accesses_within(stage, indices):
             if isinstance(access.op, pypto.ViewOp | pypto.AssembleOp):
-                found[access.buffer].append((stage, access))
-    for buffer, uses in found.items():
+                found[access.buffer].append(access)
+    for buffer, accesses in found.items():
         alloc = buffer.owner
         # A buffer from further out outlives the launch when the host repeats it.
-        if isinstance(alloc, pypto.AllocOp) and (device.is_ancestor(alloc) or alloc.parent is device.parent):
-            users, accesses = zip(*uses, strict=True)
-            if len(uses) == buffer.uses.get_length() and (size := _bytes_on_one_core(accesses)):
-                yield size, alloc, list(users)
+        if not (isinstance(alloc, pypto.AllocOp) and (device.is_ancestor(alloc) or alloc.parent is device.parent)):
+            continue
+        if len(accesses) == buffer.uses.get_length() and (size := _bytes_on_one_core(accesses)):
+            yield size, alloc, accesses
 
 
 def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
@@ -71,15 +75,21 @@ def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
     return (math.prod(rows) * round_up(columns * width, BLOCK_BYTES) * 9 // 8 // BLOCK_BYTES + 8) * BLOCK_BYTES
 
 
+def _is_set_first(alloc: pypto.AllocOp, accesses: Sequence[Access]) -> bool:
+    """Whether a tensor is surely written before it is read. If not, it needs bytes of its own, which hold poison."""
+    first = accesses[0]
+    is_skippable = any(isinstance(op, scf.ForOp | scf.IfOp) and not op.is_ancestor(alloc) for op in ancestors(first.op))
+    return first.writes and not is_skippable and all(access.writes or first.covers(access) for access in accesses)
+
+
 def _stages_spanned(
-    alloc: pypto.AllocOp, users: Sequence[pypto.StageOp], stages: Sequence[pypto.StageOp], device: Operation
+    alloc: pypto.AllocOp, accesses: Sequence[Access], stages: Sequence[pypto.StageOp]
 ) -> Sequence[pypto.StageOp]:
     """Those from its first user to its last, and all in the loops that it lasts through."""
-    home = alloc if NAME not in alloc.attributes and device.is_ancestor(alloc) else device
-    spanned = list(users)
-    for user in (users[0], users[-1]):
-        loops = [op for op in ancestors(user) if isinstance(op, scf.ForOp) and not op.is_ancestor(home)]
-        spanned += stages_in(loops[-1]) if loops else []
+    spanned = set()
+    for access in (accesses[0], accesses[-1]):
+        loops = [op for op in ancestors(access.op) if isinstance(op, scf.ForOp) and not op.is_ancestor(alloc)]
+        spanned |= {access.op.parent_op(), *(stages_in(loops[-1]) if loops else ())}
     positions = [position for position, stage in enumerate(stages) if stage in spanned]
     return stages[positions[0] : positions[-1] + 1]
 

@@ -1,10 +1,8 @@
 """Kernels that take each path through the lowering: their values, their traffic, their text and their sync."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 import pytest
+from lowering_cases import Catalogue, softmax_of
 from sync_deletion import needless_sync
 from tensor_programs import ProgramGenerator
 
@@ -22,33 +20,7 @@ def randn(*shape, dtype=np.float32):
     return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
 
 
-def softmax_of(x, axis):
-    grown = np.exp(x - x.max(axis, keepdims=True))
-    return grown / grown.sum(axis, keepdims=True)
-
-
-class Case(NamedTuple):
-    kernel: Callable
-    reference: Callable
-    inputs: list
-
-    def arguments(self):
-        return [*self.inputs, np.full(self.expected().shape, np.nan, np.float32)]
-
-    def expected(self):
-        return self.reference(*(x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.inputs))
-
-    def check(self, compiled):
-        arguments = self.arguments()
-        compiled(*arguments)
-        np.testing.assert_allclose(arguments[-1], self.expected(), rtol=1e-4, atol=1e-4)
-
-
-CASES = {}
-
-
-def case(reference, *inputs):
-    return lambda kernel: CASES.setdefault(kernel.__name__, Case(pypto.jit(kernel), reference, list(inputs)))
+case = CASES = Catalogue(tolerance=1e-4)
 
 
 @case(lambda x, y: 2 * x + y, randn(6001), randn(6001)[::-1].copy())
@@ -286,7 +258,8 @@ def test_a_tile_request_that_cannot_fit_is_shrunk_with_a_remark():
     a, out = randn(256, 256), np.empty((256, 256), np.float32)
     kernel(a, out)
     np.testing.assert_allclose(out, a @ a + 1, atol=1e-3)
-    cube, vector = pypto.compile(kernel, a, out).remarks
+    cube, vector = pypto.compile(kernel, a, out, options={"chain_tiles": False}).remarks
+    assert cube in pypto.compile(kernel, a, out).remarks
     assert "test_lowering.py" in cube and "m=256" in cube and "256x256 does not fit" in vector
 
 
@@ -311,3 +284,18 @@ def test_random_programs_agree_with_the_evaluator(seed):
     pypto.compile(program.module, target=program.target)(*program.arguments)
     for actual, wanted in zip(program.arguments, expected, strict=True):
         np.testing.assert_array_equal(actual, wanted)
+
+
+def test_a_value_that_both_arms_of_a_branch_need_is_not_left_to_one():
+    @pypto.jit
+    def kernel(x, n, out):
+        top = pypto.amax(x, -1, True)
+        if n[0] == 0:
+            out[:] = x - top
+            out[:, :1] = pypto.amax(out, 0, True)[:, :1] + top
+        else:
+            out[:] = top + x * pypto.sum(x, -1, True)
+
+    x, out = randn(8, 40), randn(8, 40)
+    kernel(x, np.ones(1, np.int32), out)
+    np.testing.assert_allclose(out, x.max(1, keepdims=True) + x * x.sum(1, keepdims=True), rtol=1e-5, atol=1e-5)

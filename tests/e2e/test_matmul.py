@@ -271,15 +271,15 @@ def test_k_is_known_only_at_run_time(k, slices):
     run(scheduled(split_k=slices), [a, b], exact(a, b).astype("f"), pypto.Tensor([pypto.DYNAMIC] * 2))
 
 
-def launches(m, n, k, **settings):
+def launches(m, n, k, **options):
     arguments = [np.zeros((m, k), "e"), np.zeros((k, n), "e")]
-    compiled = pypto.compile(kernel_of(wide, 1), *arguments, **settings)
+    compiled = pypto.compile(kernel_of(wide, 1), *arguments, options={"join_launches": False, **options})
     return compiled.ir("pto").count("pypto.launch")
 
 
 def test_k_is_split_where_that_repays_a_second_launch():
     assert launches(64, 64, 1 << 17) == 2
-    assert launches(64, 64, 1 << 17, options={"split_k": False}) == 1
+    assert launches(64, 64, 1 << 17, split_k=False) == 1
     assert launches(64, 64, 1024) == 1
 
 

@@ -24,7 +24,7 @@ from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects.pto import checks, syntax
-from pypto.dialects.pto.attributes import Pipe, PipeAttr, SyncAllModeAttr, SyncCoresAttr
+from pypto.dialects.pto.attributes import Pipe, PipeAttr, SyncAllMode, SyncAllModeAttr, SyncCores, SyncCoresAttr
 from pypto.dialects.pto.context import arch_of
 from pypto.dialects.pto.sync import parse_bare
 from pypto.dialects.pto.types import PtrType
@@ -149,6 +149,12 @@ class SyncAllOp(IRDLOperation):
     workspace = var_operand_def()
     mode = opt_prop_def(SyncAllModeAttr)
     core_type = opt_prop_def(SyncCoresAttr)
+
+    @staticmethod
+    def among(cores: SyncCores) -> SyncAllOp:
+        return SyncAllOp.create(
+            properties={"mode": SyncAllModeAttr(SyncAllMode.HARD), "core_type": SyncCoresAttr(cores)}
+        )
 
     @classmethod
     def parse(cls, parser: Parser) -> SyncAllOp:

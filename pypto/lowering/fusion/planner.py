@@ -228,6 +228,7 @@ class StagePlanner:
         return (
             isinstance(op, pypto.ElementwiseOp | pypto.ReduceOp)
             and bool(stage.producers)
+            and stage.anchor.parent is op.parent
             and self._can_join(op, [demand])
             and space.place_write(self._indices.extents(op.result)) == placement
             and placement is not None

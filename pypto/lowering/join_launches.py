@@ -1,0 +1,121 @@
+"""`pypto-join-launches`: runs a matmul's launch and its neighbours as one, with a barrier of all cores between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp, i64
+from xdsl.ir import Block, Region
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
+
+from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import target_of
+from pypto.lowering.accesses import buffers_behind, root_of
+from pypto.lowering.builder import IRBuilder
+from pypto.lowering.cleanup import is_scalar_work, tidy
+from pypto.lowering.functions import has_sections, host_functions, needs_cube
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ONE, Expr, at_least, ceil_divide, maximum
+from pypto.lowering.scheduling.lifetimes import HELD
+
+_MOST_PARTS = 8
+_MOST_OPS = 1500
+"""Scheduling a function takes more than linear time."""
+
+
+def _runs(block: Block) -> Iterator[list[pypto.DeviceOp]]:
+    """Launches with nothing between them but what the host can do earlier."""
+    run: list[pypto.DeviceOp] = []
+    for op in block.ops:
+        if isinstance(op, pypto.DeviceOp) and _may_follow(run, op):
+            run.append(op)
+        elif not (is_scalar_work(op) or isinstance(op, pypto.AllocOp | pto.CoreQuery)):
+            yield run
+            run = [op] if isinstance(op, pypto.DeviceOp) else []
+    yield run
+
+
+def _may_follow(run: Sequence[pypto.DeviceOp], device: pypto.DeviceOp) -> bool:
+    ops = [op for part in (*run, device) for op in part.walk()]
+    if len(run) >= _MOST_PARTS or len(ops) > _MOST_OPS or any(isinstance(op, pto.SyncAllOp) for op in ops):
+        return False
+    # A tile that may be read before it is written has to find poison there.
+    if run and any(HELD in op.attributes for op in device.walk()):
+        return False
+    instructions = [op for op in ops if isinstance(op, pto.Instruction)]
+    written = {root_of(buffer) for op in instructions for buffer in buffers_behind(op.writes())}
+    scalars = {root_of(b) for op in ops if isinstance(op, pto.LoadScalarOp) for b in buffers_behind(op.operands)}
+    names = {buffer for op in instructions for buffer in buffers_behind(op.operands) if root_of(buffer) in written}
+    # The scalar unit's cache does not see what a launch writes, and its pointers must not overlap.
+    return written.isdisjoint(scalars) and len(names) == len(written)
+
+
+@dataclass
+class JoinRun(RewritePattern):
+    runs: dict[pypto.DeviceOp, list[pypto.DeviceOp]]
+    """By the last launch of each."""
+    indices: IndexAnalysis
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
+        if (run := self.runs.get(op)) is None:
+            return
+        builder, is_mixed = IRBuilder(rewriter, self.indices, run[0]), {*map(_side, run)} != {pto.SectionCubeOp}
+        groups = maximum(*(ceil_divide(self.indices.expr(part.blocks), _cores_per_group(part)) for part in run))
+        with builder.inside(builder.emit(pypto.DeviceOp(builder.index(groups))).body.block):
+            for part in run:
+                builder.stand_for(part)
+                if part is not run[0]:
+                    builder.emit(pto.SyncAllOp.among(pto.SyncCores.BOTH if is_mixed else pto.SyncCores.CUBE))
+                side = _side(part) if is_mixed else None
+                with builder.inside(builder.emit(side(Region(Block()))).body.block) if side else nullcontext():
+                    self._move_in(part, groups, builder)
+        for part in run:
+            rewriter.erase(part)
+
+    def _move_in(self, part: pypto.DeviceOp, groups: Expr, builder: IRBuilder) -> None:
+        """A vector launch's cores are numbered through the groups."""
+        queries = [op for op in part.walk() if isinstance(op, pto.GetBlockIdxOp)]
+        core, blocks = self.indices.expr(builder.value(pto.GetBlockIdxOp())), self.indices.expr(part.blocks)
+        if _cores_per_group(part) == 2:
+            core = core * 2 + self.indices.expr(builder.value(pto.GetSubBlockIdxOp()))
+        for query in queries:
+            query.result.replace_all_uses_with(builder.value(arith.IndexCastOp(builder.index(core), i64)))
+        with builder.when(ONE if blocks == groups * _cores_per_group(part) else at_least(blocks - 1, core)):
+            for op in list(part.body.block.ops):
+                builder.move(op)
+
+
+def _side(device: pypto.DeviceOp) -> type[pto.Section] | None:
+    """None if it has sections of its own."""
+    return None if has_sections(device) else pto.SectionCubeOp if needs_cube(device) else pto.SectionVectorOp
+
+
+def _cores_per_group(device: pypto.DeviceOp) -> int:
+    return 1 if needs_cube(device) else 2
+
+
+@dataclass(frozen=True)
+class JoinLaunchesPass(ModulePass):
+    name = "pypto-join-launches"
+
+    join_launches: bool = True
+    """Without it, work that needs all of an earlier stage's result is a launch of its own."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = target_of(op)
+        for function in (
+            host_functions(op) if self.join_launches and target.vector_cores == 2 * target.cube_cores else ()
+        ):
+            blocks = [block for nested in function.walk() for region in nested.regions for block in region.blocks]
+            found = (run for block in blocks for run in _runs(block) if len(run) > 1 and any(map(needs_cube, run)))
+            if runs := {run[-1]: run for run in found}:
+                PatternRewriteWalker(JoinRun(runs, IndexAnalysis()), apply_recursively=False).rewrite_region(
+                    function.body
+                )
+                tidy(function)

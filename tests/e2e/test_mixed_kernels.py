@@ -1,0 +1,242 @@
+"""Kernels with both matmuls and vector work: their values, their launches, and how far the cores overlap."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from jit_support import ANY, F16, F32, ints, randn
+from lowering_cases import Catalogue, softmax_of
+
+import pypto
+
+TWO_GROUPS = pypto.Target(cube_cores=2, vector_cores=4)
+case = Catalogue(tolerance=2e-3)
+
+
+def halves(*shape, seed=0):
+    return (randn(*shape, seed=seed) / 4).astype(np.float16)
+
+
+def attention_of(q, k, v):
+    return softmax_of(q @ k.T, -1) @ v
+
+
+@case(attention_of, halves(70, 32), halves(300, 32), halves(300, 32, seed=1))
+def online_softmax(q, k, v, out):
+    for row in pypto.loop(0, 70, 32):
+        peak, mass, total = pypto.full([32, 1], -1e30, F32), pypto.zeros([32, 1], F32), pypto.zeros([32, 32], F32)
+        for key in pypto.loop(0, 300, 64):
+            scores = pypto.matmul(q[row : row + 32], k[key : key + 64], F32, b_trans=True)
+            higher = pypto.maximum(peak, pypto.amax(scores, -1, True))
+            weights, kept = pypto.exp(scores - higher), pypto.exp(peak - higher)
+            mass = mass * kept + pypto.sum(weights, -1, True)
+            total = total * kept + pypto.matmul(pypto.cast(weights, F16), v[key : key + 64], F32)
+            peak = higher
+        out[row : row + 32] = total / mass
+
+
+@case(attention_of, halves(40, 32), halves(200, 32), halves(200, 32, seed=1))
+def online_softmax_with_branches(q, k, v, out):
+    for block in pypto.loop(2):
+        peak, mass, total = (pypto.tensor([32, width], F32) for width in (1, 1, 32))
+        for step in pypto.loop(4):
+            keys, values = (pypto.view(x, [64, 32], [step * 64, 0]) for x in (k, v))
+            scores = pypto.matmul(pypto.view(q, [32, 32], [block * 32, 0]), keys, F32, b_trans=True)
+            top = pypto.amax(scores, -1, True)
+            if pypto.is_loop_begin(step):
+                weights = pypto.exp(scores - top)
+                total[:] = pypto.matmul(pypto.cast(weights, F16), values, F32)
+                mass[:], peak[:] = pypto.sum(weights, -1, True), top
+            else:
+                higher = pypto.maximum(peak, top)
+                weights, kept = pypto.exp(scores - higher), pypto.exp(peak - higher)
+                mass[:], peak[:] = mass * kept + pypto.sum(weights, -1, True), higher
+                grown = total * kept + pypto.matmul(pypto.cast(weights, F16), values, F32)
+                if pypto.is_loop_end(step):
+                    pypto.assemble(grown / mass, [block * 32, 0], out)
+                else:
+                    total[:] = grown
+
+
+@case(lambda a, b, c: np.tanh(a @ b + c), halves(300, 40), halves(40, 530), randn(530))
+def epilogue(a, b, c, out):
+    out[:] = pypto.tanh(pypto.matmul(a, b, F32) + c)
+
+
+@case(lambda a, b: np.exp(a @ b) + 1, halves(270, 32), halves(32, 300))
+def epilogue_in_place(a, b, out):
+    out[:] = pypto.ones([270, 300], F32)
+    for _ in pypto.loop(1):
+        out[:] = pypto.exp(pypto.matmul(a, b, F32)) + out
+
+
+@case(lambda a, b: (x := a @ b)[:, :300] * np.exp(x[:, 300:]), halves(200, 16), halves(16, 600))
+def gated_epilogue(a, b, out):
+    both = pypto.matmul(a, b, F32)
+    out[:] = both[:, :300] * pypto.exp(both[:, 300:])
+
+
+@case(lambda a, b: np.exp(a @ b).reshape(2, 150, 5, 64).swapaxes(1, 2), halves(300, 16), halves(16, 320))
+def epilogue_into_heads(a, b, out):
+    out[:] = pypto.transpose(pypto.reshape(pypto.exp(pypto.matmul(a, b, F32)), [2, 150, 5, 64]), 1, 2)
+
+
+@case(attention_of, halves(600, 16), halves(100, 16), halves(100, 16, seed=1))
+def two_matmuls_around_a_softmax(q, k, v, out):
+    out[:] = pypto.matmul(pypto.cast(pypto.softmax(pypto.matmul(q, k, F32, b_trans=True), -1), F16), v, F32)
+
+
+@case(lambda a, b: (x := (a - a.mean(0)) @ b) - x.max(0), randn(200, 24), randn(24, 40))
+def reductions_across_all_rows(a, b, out):
+    product = pypto.matmul(a - pypto.mean(a, 0, True), b, F32)
+    out[:] = product - pypto.amax(product, 0, True)
+
+
+def recurrence_of(x, w):
+    states = [np.zeros((16, 32))]
+    for rows in x.reshape(-1, 16, 32):
+        states.append(np.tanh(states[-1] @ w + np.exp(rows) @ w))
+    return np.concatenate(states[1:])
+
+
+@case(recurrence_of, randn(112, 32) / 4, randn(32, 32) / 8)
+def a_recurrence_through_both_cores(x, w, out):
+    state = pypto.zeros([16, 32], F32)
+    for row in pypto.loop(0, 112, 16):
+        state = pypto.tanh(pypto.matmul(state, w, F32) + pypto.matmul(pypto.exp(x[row : row + 16]), w, F32))
+        out[row : row + 16] = state
+
+
+def powers_of(x, w):
+    for _ in range(9):
+        x = np.abs(x @ w)
+    return x
+
+
+@case(powers_of, randn(160, 16), randn(16, 16) / 5)
+def more_phases_than_a_semaphore_counts(x, w, out):
+    for row in pypto.loop(0, 160, 16):
+        rows = x[row : row + 16]
+        for _ in range(9):
+            rows = pypto.abs(pypto.matmul(rows, w, F32))
+        out[row : row + 16] = rows
+
+
+@case(lambda x, w: np.exp(x @ w), randn(800, 16), randn(16, 16) / 8)
+def signals_that_go_one_way(x, w, out):
+    for row in pypto.loop(0, 800, 16):
+        out[row : row + 16] = pypto.matmul(x[row : row + 16], w, F32)
+        out[row : row + 16] = pypto.exp(pypto.view(out, [16, 16], [row + row // 800, 0]))
+
+
+@case(lambda x, w: np.exp(x @ w).sum(0, keepdims=True), randn(96, 16), randn(16, 24) / 8)
+def a_sum_over_the_rows_of_both_vector_cores(x, w, out):
+    total = pypto.zeros([1, 24], F32)
+    for row in pypto.loop(0, 96, 16):
+        total = total + pypto.sum(pypto.exp(pypto.matmul(x[row : row + 16], w, F32)), 0, True)
+    out[:] = total
+
+
+def grouped(x, w, starts):
+    return np.concatenate([np.exp(x[a:b] @ w[g]) for g, (a, b) in enumerate(pairwise(starts))])
+
+
+@case(grouped, randn(200, 16), randn(4, 16, 16) / 8, ints(0, 10, 10, 190, 200))
+def groups_of_uneven_sizes(x, w, starts, out):
+    for group in pypto.loop(4, parallel=True):
+        stop = starts[group + 1]
+        for row in pypto.loop(starts[group], stop, 16, parallel=True):
+            rows = pypto.view(x, [16, 16], [row, 0], valid_shape=[min(16, stop - row), 16])
+            pypto.assemble(pypto.exp(pypto.matmul(rows, w[group], F32)), [row, 0], out)
+
+
+@case(lambda x, w: np.exp(x @ w), randn(3, 80, 16), randn(16, 16) / 8)
+def a_nest_of_loops(x, w, out):
+    for batch in pypto.loop(3):
+        for row in pypto.loop(0, 80, 16):
+            out[batch, row : row + 16] = pypto.exp(pypto.matmul(x[batch, row : row + 16], w, F32))
+
+
+@cache
+def compiled(name, target=TWO_GROUPS, **options):
+    return pypto.compile(case[name].kernel, *case[name].arguments(), target=target, options=options)
+
+
+def cycles(name, target=TWO_GROUPS, **options):
+    return compiled(name, target, **options).profile(*case[name].arguments()).cycles
+
+
+@pytest.mark.parametrize("name", case)
+def test_values_in_one_launch(name):
+    case[name].check(compiled(name))
+    assert compiled(name).ir("pto").count("pypto.launch") == 1
+
+
+@pytest.mark.parametrize("target", ["a2a3", "a5"])
+@pytest.mark.parametrize("name", ["online_softmax", "epilogue", "reductions_across_all_rows", "groups_of_uneven_sizes"])
+def test_values_on_whole_chips(name, target):
+    case[name].check(compiled(name, target))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("online_softmax", {"order_phases": False}),
+        ("online_softmax", {"both_vector_cores": False}),
+        ("online_softmax", {"trips_ahead": 0}),
+        ("online_softmax", {"keep_on_chip": False}),
+        ("online_softmax_with_branches", {"order_phases": False}),
+        ("epilogue", {"chain_tiles": False}),
+        ("a_nest_of_loops", {"collapse_loops": False}),
+    ],
+    ids=str,
+)
+def test_each_optimisation_saves_time_and_changes_no_value(name, options):
+    case[name].check(compiled(name, **options))
+    assert cycles(name) < cycles(name, **options)
+
+
+@pytest.mark.parametrize("ahead", [1, 5, 40])
+def test_a_core_may_run_any_distance_ahead(ahead):
+    case["online_softmax"].check(compiled("online_softmax", trips_ahead=ahead))
+
+
+def test_launches_that_are_not_joined_give_the_same():
+    apart = compiled("reductions_across_all_rows", join_launches=False)
+    case["reductions_across_all_rows"].check(apart)
+    assert apart.ir("pto").count("pypto.launch") > 1
+
+
+def test_the_assembler_gets_no_barrier_of_all_cores():
+    joined = compiled("reductions_across_all_rows")
+    assert "SYNCALL" in joined.emit("cpp")
+    assert joined.emit("pto") == compiled("reductions_across_all_rows", join_launches=False).emit("pto")
+
+
+def test_uneven_groups_keep_both_groups_of_cores_busy():
+    one_group = cycles("groups_of_uneven_sizes", pypto.Target(cube_cores=1, vector_cores=2))
+    assert cycles("groups_of_uneven_sizes") < 0.8 * one_group
+
+
+@pytest.mark.parametrize("rows", [0, 1, 33, 300])
+def test_run_time_sizes(rows):
+    def kernel(a: pypto.Tensor([pypto.DYNAMIC, 32], F16), b: ANY, out: pypto.Tensor([pypto.DYNAMIC, 300], F32)):
+        out[:] = pypto.exp(pypto.matmul(a, b, F32))
+
+    a, b, out = halves(rows, 32), halves(32, 300), np.zeros((rows, 300), np.float32)
+    pypto.jit(kernel)(a, b, out)
+    np.testing.assert_allclose(out, np.exp(a.astype(float) @ b), rtol=1e-4)
+
+
+def test_state_that_is_read_before_it_is_set_is_reported():
+    @pypto.jit
+    def kernel(x, w, out):
+        total = pypto.tensor([16, 16], F32, "total")
+        for row in pypto.loop(0, 64, 16):
+            scaled = pypto.exp(x[row : row + 16])
+            total[:] = total + pypto.exp(pypto.matmul(scaled, w, F32))
+        out[:] = total
+
+    with pytest.raises(pypto.UninitializedError, match="total"):
+        kernel(randn(64, 16), randn(16, 16), randn(16, 16))
