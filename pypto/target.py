@@ -54,6 +54,8 @@ class Target:
     """Of loads, for the whole chip; None lifts the limit. Spec: 110 for each of 24 cores."""
     l2_write_rate: float | None = 700.0
     """The chip's rate of stores at which each takes twice as long; None lifts the contention. Fitted to F1."""
+    write_buffer_bytes: int = 4 * MIB
+    """How far writing back from L2 may fall behind. A guess: G1 stores 3 MiB at once without a stall."""
     gm_latency_cycles: float = 264.0
     """From the end of a transfer's turn on its pipe until it is complete. pto-isa's reference times for loads."""
     gm_to_mat_rate: float = 110.0

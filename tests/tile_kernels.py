@@ -10,7 +10,7 @@ import pytest
 
 from pypto.dialects.elements import element_of
 from pypto.driver.parsing import parse_module
-from pypto.interpreter import simulate
+from pypto.interpreter import Simulator, simulate
 from pypto.target import Target
 
 LAYOUTS = {
@@ -168,6 +168,9 @@ class Kernel:
     def module(self):
         text = "\n".join([f"func.func @kernel({', '.join(self.parameters)}) {{", *self.lines, "return", "}"])
         return parse_module(text, "kernel.pto", target=self.target)
+
+    def profile(self, block_dim=1):
+        return Simulator(self.module()).profile(self.arguments, block_dim=block_dim)
 
     def run(self, block_dim=1):
         module = self.module()

@@ -67,14 +67,15 @@ class Memory:
 
     def __init__(self, target: Target):
         self.hbm_bytes = 0.0
-        """Fetched into L2, or written back from it."""
+        """Fetched into L2, or to be written back from it."""
         self._capacity = target.l2_bytes
         self._hbm_cost = 1 / target.gm_rate if target.gm_rate else 0.0
         self._l2_cost = 1 / target.l2_rate if target.l2_rate else 0.0
         self._contention = 1 / (target.l2_write_rate * _WRITE_WINDOW_CYCLES) if target.l2_write_rate else 0.0
-        self._now = self._hbm_free = self._l2_free = 0.0
+        self._slack = target.write_buffer_bytes * self._hbm_cost
+        self._now = self._l2_free = self._fetched = self._hbm_free = self._earliest_end = 0.0
         self._recently_stored = self._last_store = 0.0
-        self._filled = self._dirty = 0.0
+        self._filled = 0.0
         self._epoch = len(_SURVIVAL)
         self._sizes: list[int] = []
         self._touched: Memo = Memo(self._blank_stamps)
@@ -89,8 +90,11 @@ class Memory:
         return (len(self._sizes) - 1 << _REGION_BITS) + _START
 
     def settle(self, end: float, pause: float) -> float:
-        """When a launch is over whose cores have finished by `end`. The clock skips the `pause` that follows."""
-        self._now = end = max(end, self._hbm_free)
+        """When a launch is over whose cores have finished by `end`. The clock skips the `pause` that follows.
+
+        It lasts as long as all its bytes take, so that it is charged for what is still to be written back.
+        """
+        self._now = self._earliest_end = self._hbm_free = self._fetched = end = max(end, self._earliest_end)
         self._last_store -= pause
         return end
 
@@ -110,14 +114,15 @@ class Memory:
         sectors = access.sectors[address % SECTOR_BYTES] + (address % (2 * _START) - _START) // SECTOR_BYTES
         if missing := self._renew(self._touched[address >> _REGION_BITS], sectors):
             size = missing * len(sectors) * SECTOR_BYTES
-            end = max(end, start + hit + missing * (miss - hit), start + self._use_hbm(size + self._make_room(size)))
+            self._fill(size)
+            end = max(end, start + hit + missing * (miss - hit), start + self._use_hbm(size, is_fetch=True))
         if len(self._loads) > _MOST_WINDOWS:
             self._loads.clear()
         self._loads[address, access] = self._epoch, end, end - start
         return end
 
     def store(self, access: Access, address: int, start: float) -> float:
-        """When a store gives up its pipe. It fills L2 without a fetch, and is written back when it is evicted."""
+        """When a store gives up its pipe. It fills L2 without a fetch. A sector is written back once for each stay."""
         if start > self._now:
             self._now = start
         stored = self._recently_stored * exp((self._last_store - self._now) / _WRITE_WINDOW_CYCLES)
@@ -128,9 +133,9 @@ class Memory:
         region = address >> _REGION_BITS
         sectors = access.sectors[address % SECTOR_BYTES] + (address % (2 * _START) - _START) // SECTOR_BYTES
         size = len(sectors) * SECTOR_BYTES
-        if written_back := self._make_room(size * self._renew(self._touched[region], sectors)):
-            end = max(end, start + self._use_hbm(written_back))
-        self._dirty = min(self._dirty + size * self._renew(self._written[region], sectors), self._capacity)
+        self._fill(size * self._renew(self._touched[region], sectors))
+        if newly_written := self._renew(self._written[region], sectors):
+            end = max(end, start + self._use_hbm(size * newly_written, is_fetch=False))
         if len(self._stores) > _MOST_WINDOWS:
             self._stores.clear()
         self._stores[address, access] = self._epoch
@@ -148,18 +153,18 @@ class Memory:
             return 1 - _SURVIVAL.item(min(self._epoch - found.item(0), len(_SURVIVAL) - 1))
         return 1 - float(_SURVIVAL.take(self._epoch - found, mode="clip").sum()) / len(found)
 
-    def _make_room(self, size: float) -> float:
-        """The dirty bytes that `size` new ones push out."""
+    def _fill(self, size: float) -> None:
         self._filled += size
-        if (evicted := self._filled - self._capacity) <= 0:
-            return 0.0
-        self._epoch = len(_SURVIVAL) + int(evicted * _EPOCHS / self._capacity)
-        written_back = self._dirty * min(size, evicted, self._capacity) / self._capacity
-        self._dirty -= written_back
-        return written_back
+        if (evicted := self._filled - self._capacity) > 0:
+            self._epoch = len(_SURVIVAL) + int(evicted * _EPOCHS / self._capacity)
 
-    def _use_hbm(self, size: float) -> float:
-        """How long it takes to move `size` bytes, after all that was asked for before."""
+    def _use_hbm(self, size: float, is_fetch: bool) -> float:
+        """How long a transfer waits for its bytes. Fetches go before writing back, until that falls too far behind."""
         self.hbm_bytes += size
-        self._hbm_free = max(self._hbm_free, self._now) + size * self._hbm_cost
-        return self._hbm_free - self._now
+        now, cycles = self._now, size * self._hbm_cost
+        self._hbm_free = max(self._hbm_free, now) + cycles
+        self._earliest_end += cycles
+        if not is_fetch:
+            return self._hbm_free - self._slack - now
+        self._fetched = max(self._fetched, now) + cycles
+        return max(self._fetched, self._hbm_free - self._slack) - now
