@@ -72,6 +72,7 @@ CORRECTNESS = [
         **WITH_LSE,
     ),
     Case("no keys", **dense(1, 2, 1, 5, 0, 32), **WITH_LSE),
+    Case("no pages", **cached([0], 2, 1, 32, 512) | {"k": half(0, 512, 1, 32), "v": half(0, 512, 1, 32)}),
     Case("no queries", **dense(2, 2, 1, 0, 9, 32)),
     Case("prefill", **dense(2, 32, 8, 2048, 2048, 128), causal=True, slow=True),
     Case("windows and sinks", **dense(2, 64, 8, 1000, 1000, 64), causal=True, window=128, sinks=normal(64), slow=True),

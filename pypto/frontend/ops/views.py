@@ -32,7 +32,7 @@ def window(
 
     def covered(box: Extents) -> Extents:
         return tuple(
-            size if axis in checked and extent == source.shape[axis] else room(extent, offsets[axis], size)
+            size if axis in checked and extent == source.shape[axis] != 0 else room(extent, offsets[axis], size)
             for axis, (extent, size) in enumerate(zip(box, shape, strict=True))
         )
 

@@ -9,6 +9,9 @@ import pypto
 from pypto import Tensor
 from pypto.ops.attention.queries import Index
 
+_LONGEST = 1 << 40
+"""A window beyond this, such as `sys.maxsize`, holds any sequence and would overflow the sums below."""
+
 
 @dataclass(frozen=True)
 class Band:
@@ -22,7 +25,7 @@ class Band:
 
     @staticmethod
     def of(causal: bool, window: int | None) -> Band:
-        reach = None if window is None else window - 1
+        reach = None if window is None or window > _LONGEST else window - 1
         return Band(reach, 0 if causal else reach)
 
     def width(self, tokens: int) -> float:
