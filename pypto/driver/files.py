@@ -27,9 +27,13 @@ _WIDE_ENCODINGS = {
 }
 
 
-def read_program(path: StrPath) -> str:
+def check_path(path: object) -> None:
     if not isinstance(path, str | os.PathLike):
         raise ArgumentTypeError(f"expected the path of a file, not {type(path).__name__}")
+
+
+def read_program(path: StrPath) -> str:
+    check_path(path)
     try:
         with open(path, "rb") as file:
             return read_stream(file, os.fspath(path))
@@ -76,6 +80,7 @@ def _decode(data: bytes, name: str) -> str:
 
 def write_whole(path: StrPath, data: bytes) -> None:
     """Replace the file at `path`. A failure leaves what was there."""
+    check_path(path)
     try:
         if os.path.exists(path) and not os.path.isfile(path):
             # A device or a pipe cannot be replaced, and has nothing to lose.
@@ -90,8 +95,8 @@ def write_whole(path: StrPath, data: bytes) -> None:
             draft.replace(final)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise PyptoError(f"cannot write {os.fspath(path)}: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        raise PyptoError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', error)}") from None
 
 
 def make_folder(folder: StrPath) -> None:

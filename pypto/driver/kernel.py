@@ -23,9 +23,10 @@ from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.engines import INTERPRETER, Engine
 from pypto.driver.parsing import new_context
+from pypto.driver.profile import Profile
 from pypto.driver.signature import parameters_of
 from pypto.errors import ArgumentValueError, CompileError
-from pypto.interpreter import Profile, Simulator, entry_of
+from pypto.interpreter import Simulator, entry_of
 from pypto.limits import WORKSPACE_BYTES
 from pypto.lowering.pipeline import PyptoPipelinePass
 
@@ -76,13 +77,13 @@ class CompiledKernel:
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():
             results, profile = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
-        return binding.finish(results), profile
+        return binding.finish(results), Profile.of(profile)
 
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
         """The model's estimate of a run on these arguments, which stay as they are. It looks for no faults."""
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
         with without_ir_dumps():
-            return self._simulator_for(binding).profile(binding.values, block_dim=block_dim)
+            return Profile.of(self._simulator_for(binding).profile(binding.values, block_dim=block_dim))
 
     def ir(self, level: str = "pto", locations: bool = False) -> str:
         """The whole module as text: "pypto" before lowering, or "pto" after."""

@@ -21,9 +21,10 @@ from pypto.driver.collector import collector_paused
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.engines import INTERPRETER, Engine
 from pypto.driver.kernel import CompiledKernel
+from pypto.driver.profile import Profile
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError, HazardError, OutOfBoundsError
-from pypto.interpreter import Profile, Simulator
+from pypto.interpreter import Simulator
 from pypto.target import Target
 
 _MOST_NAMES_LISTED = 20
@@ -93,7 +94,7 @@ class TileKernel(CompiledKernel):
     @collector_paused()
     def profile_bound(self, arrays: Mapping[Symbol, Any]) -> Profile:
         kernel, parts, _ = self._bind(arrays, keep_unchanged=True)
-        return kernel._simulator.profile([parts[buffer] for buffer in kernel._buffers])
+        return Profile.of(kernel._simulator.profile([parts[buffer] for buffer in kernel._buffers]))
 
     def _bind(
         self, arrays: Mapping[Symbol, Any], keep_unchanged: bool

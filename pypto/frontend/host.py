@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import json
 import os
 import time
 import warnings
@@ -13,11 +12,12 @@ from typing import Any
 
 from pypto.dialects.elements import numpy_dtype
 from pypto.driver import arguments
-from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoWarning
+from pypto.driver.files import make_folder
+from pypto.driver.profile import TRACE_LIMIT, Profile
+from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError, PyptoWarning
 from pypto.frontend.dtypes import DTYPES, DataType, bytes_of, element_for
 from pypto.frontend.enums import DYNAMIC, TileOpFormat
 from pypto.frontend.tensor import Tensor
-from pypto.interpreter import Profile
 
 
 def from_torch(
@@ -52,15 +52,11 @@ def _run_folder(process: int) -> str:
     return f"output_{time.strftime('%Y%m%d_%H%M%S')}_{process}"
 
 
-def write_timeline(name: str, profile: Profile) -> None:
-    """Save each pipe's modelled busy time as trace events, where the vendor's tools look for their timeline."""
-    events = [
-        {"name": name, "ph": "X", "pid": 0, "tid": pipe, "ts": 0, "dur": share * profile.time_us}
-        for pipe, share in profile.utilization.items()
-    ]
+def write_timeline(profile: Profile, is_asked_for: bool) -> None:
+    """Save the trace where the vendor's scripts look for theirs. One that only the run mode implies is kept short."""
     path = Path("output", _run_folder(os.getpid()), "CostModelSimulationOutput", "merged_swimlane.json")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({"traceEvents": events, "cycles": profile.cycles}))
-    except OSError as error:
-        warnings.warn(f"cannot write the timeline {path}: {error.strerror}", PyptoWarning, stacklevel=3)
+        make_folder(path.parent)
+        profile.save_trace(path, limit=TRACE_LIMIT if is_asked_for else 20_000)
+    except PyptoError as error:
+        warnings.warn(f"there is no timeline: {error}", PyptoWarning, stacklevel=4)

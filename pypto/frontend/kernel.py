@@ -81,9 +81,10 @@ class Kernel:
             Notice(message, self.signature.location).warn(self._warned)
             return None
         self._look_inside(compiled, probed, call.arrays)
-        if run_mode == RunMode.SIM or self._option("debug_options", "runtime_debug_mode") == 1:
+        wants_timeline = self._option("debug_options", "runtime_debug_mode") == 1
+        if wants_timeline or run_mode == RunMode.SIM:
             results, profile = compiled.run(*call.arrays)
-            host.write_timeline(compiled.name, profile)
+            host.write_timeline(profile, wants_timeline)
         else:
             results = compiled(*call.arrays)
         is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)

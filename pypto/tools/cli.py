@@ -1,4 +1,4 @@
-"""`pypto`: runs, checks or emits a program from the shell."""
+"""`pypto`: runs, checks, profiles or emits a program from the shell."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pypto", description="Compile and simulate Ascend NPU kernels.")
     parser.add_argument("--version", action="version", version=f"pypto-xdsl {version('pypto-xdsl')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, action in (("run", _run), ("check", _check), ("verify", _verify), ("emit", _emit)):
+    for name, action in (("run", _run), ("check", _check), ("verify", _verify), ("profile", _profile), ("emit", _emit)):
         command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
         command.set_defaults(action=action)
         command.add_argument("program", help="an IR file of either dialect, a file of tile assembly, or FILE.py:KERNEL")
@@ -48,10 +48,14 @@ def _parser() -> argparse.ArgumentParser:
             help="add missing sync (default: " + ("only if the program has no flags)" if action is _check else "yes)"),
         )
         if action is _emit:
+            command.set_defaults(block_dim=1)
             command.add_argument("-t", "--to", choices=list(EMITTERS), help="by default, as -o's suffix says, or pto")
             command.add_argument("-o", "--output", metavar="FILE", help="instead of standard output")
         else:
             command.add_argument("--block-dim", type=int, default=1, help="blocks for a bare device function")
+        if action is _profile:
+            command.add_argument("--html", metavar="FILE", help="save a page with the timeline, buffers and roofline")
+            command.add_argument("--trace", metavar="FILE", help="save JSON for Perfetto or Chrome")
         if action is _run:
             command.add_argument("-o", "--output", metavar="FOLDER", help="save each output there, as NAME.npy")
         if action is _verify:
@@ -84,14 +88,14 @@ def _natural(word: str) -> int:
 def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> Job:
     random = np.random.default_rng(options.seed)
     if reference := split_reference(options.program):
-        if getattr(options, "block_dim", 1) != 1:
+        if options.block_dim != 1:
             raise ArgumentValueError("--block-dim is for a bare device function; the compiler spreads a Python kernel")
         return compile_from_file(*reference, options.arguments, random, options.target, options.engine)
     kernel = load(options.program, bool(options.auto_sync), options.target, options.engine)
     if options.auto_sync is None and not any(op in kernel.ir() for op in ("pto.set_flag", "pto.wait_flag")):
         kernel = load(options.program, True, options.target, options.engine)
     arguments = make_arguments(kernel.parameters, options.arguments, random) if needs_arguments else []
-    return Job(kernel, arguments, lambda: kernel.run(*arguments, block_dim=options.block_dim))
+    return Job.of(kernel, arguments, *arguments, block_dim=options.block_dim)
 
 
 def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:
@@ -104,7 +108,7 @@ def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     """Simulate a program, and show its outputs and its modelled time."""
-    kernel, arguments, run = _compile(options)
+    kernel, arguments, run, _ = _compile(options)
     _announce(kernel, arguments)
     returned, profile = run()
     files: dict[str, Array] = {}
@@ -134,7 +138,7 @@ def _summary(array: Array) -> str:
 
 def _check(options: argparse.Namespace) -> None:
     """Simulate a program, and exit with 1 at its first fault."""
-    kernel, arguments, run = _compile(options)
+    kernel, arguments, run, _ = _compile(options)
     _announce(kernel, arguments)
     run()
     print("no fault found")
@@ -145,6 +149,17 @@ def _verify(options: argparse.Namespace) -> int:
     from pypto.tools import verify
 
     return verify.run(options)
+
+
+def _profile(options: argparse.Namespace) -> None:
+    """Estimate a program's time in the cycle model, without computing its values."""
+    job = _compile(options)
+    _announce(job.kernel, job.arguments)
+    print(profile := job.profile(), flush=True)
+    for path, save in ((options.html, profile.save_html), (options.trace, profile.save_trace)):
+        if path is not None:
+            save(path)
+            print(f"saved {path}")
 
 
 def _emit(options: argparse.Namespace) -> None:

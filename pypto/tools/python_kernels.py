@@ -38,7 +38,7 @@ def compile_from_file(
     with reporting_users_errors(path):
         compiled = compile(kernel, *call.args, target=target, engine=engine, **call.kwargs)
     arrays = [value for value in call.arguments.values() if isinstance(value, np.ndarray)]
-    return Job(compiled, arrays, lambda: compiled.run(*call.args, **call.kwargs))
+    return Job.of(compiled, arrays, *call.args, **call.kwargs)
 
 
 def call_from_file(

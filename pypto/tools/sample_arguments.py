@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from pypto.dialects import pto
 from pypto.dialects.elements import is_float, numpy_dtype
 from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
+from pypto.driver.profile import Profile
 from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError
-from pypto.interpreter import Profile
 from pypto.limits import TENSOR_BYTES
 
 _FREE_EXTENT = 64
@@ -34,6 +35,11 @@ class Job(NamedTuple):
     arguments: Sequence[Any]
     """One for each of the kernel's parameters."""
     run: Callable[[], tuple[Any, Profile]]
+    profile: Callable[[], Profile]
+
+    @staticmethod
+    def of(kernel: CompiledKernel, arguments: Sequence[Any], /, *args: Any, **kwargs: Any) -> Job:
+        return Job(kernel, arguments, partial(kernel.run, *args, **kwargs), partial(kernel.profile, *args, **kwargs))
 
 
 class Slot(NamedTuple):

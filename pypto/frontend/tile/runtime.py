@@ -15,11 +15,11 @@ from pypto.assembly.opcodes import ADDRESS, NAME
 from pypto.assembly.tiles import is_integer, show
 from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array, inspect
+from pypto.driver.profile import Profile
 from pypto.driver.tile_kernel import TileKernel, list_symbols, restored_on_fault, unbound_error
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend.diagnostics import user_location
 from pypto.frontend.tile.calls import checks_calls
-from pypto.interpreter import Profile
 
 
 @checks_calls

@@ -85,20 +85,3 @@ class Profile:
         Those are then the earliest, as the trace ends at the same time on all its cores.
         """
         return self._retrace(cores, limit)
-
-    def __str__(self) -> str:
-        def counted(count: int, one: str, many: str) -> str:
-            return f"{count:,} {one if count == 1 else many}"
-
-        memories = ", ".join(f"{space} {size:,} B" for space, size in self.peak_bytes.items() if size)
-        pipes = [(pipe, share) for pipe, share in self.utilization.items() if share]
-        return "\n".join(
-            [
-                "Estimates of a cycle model, not measurements:",
-                f"  time       {self.cycles:,} cycles; {self.time_us:,.1f} us with "
-                f"{counted(self.launches, 'launch', 'launches')} on up to {counted(self.cores, 'core', 'cores')}",
-                f"  GM         {self.gm_bytes:,} B loaded and stored",
-                f"  on chip    {memories or 'nothing'}",
-                *(f"  {pipe:<10} {'#' * round(20 * share):.<20} {share:4.0%} busy" for pipe, share in pipes),
-            ]
-        )

@@ -125,8 +125,9 @@ class Recorder:
 def _footprints(step: Step) -> tuple[Footprint, ...]:
     op = step.op
     written = (*op.writes(), *op.scratch()) if isinstance(op, pto.Instruction) else ()
+    read = op.reads() if isinstance(op, pto.Instruction) else ()
     return tuple(
-        Footprint(type.space.value, tile.address, type.size_bytes, name_of_tile(tile.declaration), value in written)
+        Footprint(tile.type.space.value, tile.address, tile.type.size_bytes, name_of_tile(tile.declaration), is_written)
         for value, tile in step.tiles
-        for type in [tile.type]
+        for is_written in ((False, True) if value in read and value in written else (value in written,))
     )

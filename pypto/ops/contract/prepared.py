@@ -11,8 +11,8 @@ import numpy as np
 
 import pypto
 from pypto.driver import CompiledKernel, arguments
+from pypto.driver.profile import Profile
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError
-from pypto.interpreter import Profile
 from pypto.ops.contract.c_api import LifeCycle
 from pypto.ops.contract.operands import Operand, Plan, one_of, operand_of, require
 from pypto.target import Target

@@ -134,9 +134,7 @@ def test_every_run_mode_computes_and_sim_leaves_a_timeline(tmp_path, monkeypatch
     runtime_options["run_mode"] = 1
     close(kernel(X), X + 2)
     (timeline,) = tmp_path.glob(f"output/*{os.getpid()}*/CostModelSimulationOutput/merged_swimlane.json")
-    assert any(
-        event["tid"] == "PIPE_V" and event["dur"] > 0 for event in json.loads(timeline.read_text())["traceEvents"]
-    )
+    assert any(e["name"] == "pto.tadds" and e["dur"] > 0 for e in json.loads(timeline.read_text())["traceEvents"])
 
 
 def test_an_early_compile_stage_runs_nothing():
