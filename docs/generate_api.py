@@ -10,7 +10,7 @@ from pypto.frontend.tensor import OPERATIONS, plain_signature
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "Kernels": ["kernel", "recording", "host"],
+    "Kernels": ["kernel", "recording", "host", "tuner"],
     "Loops and scalars": ["loops", "scalar"],
     "Creation": ["creation"],
     "Views and writes": ["views", "reshape"],

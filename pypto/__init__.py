@@ -238,6 +238,7 @@ from pypto.frontend.tensor import Tensor
 from pypto.frontend.tile import ComputeOp, DmaOp, Program, Runtime, SyncOp, Tile
 from pypto.frontend.verification import pass_verify_print, pass_verify_save, set_verify_golden_data
 from pypto.target import Target
+from pypto.tuning import autotune
 
 tensor = Tensor
 symbolic_scalar = SymbolicScalar

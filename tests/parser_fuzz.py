@@ -150,11 +150,22 @@ def use_npy(path):
     make_array(Slot("x", None, None, True), str(path), None)
 
 
+def use_record(path):
+    arguments = [np.zeros(shape, np.float16) for shape in ((64, 96), (96, 48), (64, 48))]
+    assert str(pypto.autotune(tuned_kernel(), *arguments, record=path, budget=1).table)
+
+
+@functools.cache
+def tuned_kernel():
+    return pypto.load(TESTS / "programs/tuned.mlir")
+
+
 FORMATS = {
     "ir": (ir_samples, use_program),
     "generic": (generic_samples, use_program),
     "assembly": (assembly_samples, use_program),
     "npy": (npy_samples, use_npy),
+    "record": (lambda: [(TESTS / "programs/tuned_version_1.json").read_text()], use_record),
 }
 
 
