@@ -27,6 +27,8 @@ class Coordinate(NamedTuple):
 
 Placement = tuple[Coordinate, ...]
 FIXED = Coordinate(None)
+LANES = (2, 4)
+"""The extents of the axes that a stage can unroll."""
 
 
 class Strided(NamedTuple):
@@ -50,6 +52,8 @@ class IterationSpace:
     indices: IndexAnalysis
     extents: list[Expr] = field(default_factory=list)
     inner: int | None = None
+    stacked: frozenset[int] = frozenset()
+    """The axes along which a concat joins single slices. They are unrolled, so none of them can be the inner one."""
     _writes: int = 0
 
     def place_write(self, shape: Sequence[Expr]) -> Placement | None:
@@ -60,7 +64,7 @@ class IterationSpace:
         if not self._writes:
             self.extents, axes = wanted, list(range(len(wanted)))
         elif len(wanted) == len(axes) - 1:
-            omitted = [a for a in axes if self.inner in (None, a) and _drop(self.extents, a) == wanted]
+            omitted = [a for a in self._unused_axes(()) if self.inner in (None, a) and _drop(self.extents, a) == wanted]
             if not omitted:
                 return None
             self.inner = omitted[-1]
@@ -87,6 +91,9 @@ class IterationSpace:
             return len(unused) == 1 and self.inner in (None, unused[0]) and self.extents[unused[0]] == extent
         if isinstance(op, pypto.ReshapeOp):
             return only_moves_unit_axes(op, self.indices)
+        if isinstance(op, pypto.ConcatOp):
+            axis, offset = placement[op.axis.value.data]
+            return axis not in (None, self.inner) and offset == 0 and self.extents[axis or 0] == len(op.inputs)
         return not isinstance(op, pypto.MatmulOp | pypto.TopKOp)
 
     def place_operands(self, op: Operation, placement: Placement) -> list[tuple[SSAValue, Placement]]:
@@ -104,6 +111,8 @@ class IterationSpace:
             placement = tuple(FIXED if extent == 1 else next(moving) for extent in self.indices.extents(op.source))
         elif isinstance(op, pypto.ReduceOp):
             placement = self._place_reduced(op, placement)
+        elif isinstance(op, pypto.ConcatOp):
+            self.stacked |= {placement[op.axis.value.data].axis or 0}
         return [(value, self._pin_unit_axes(value, placement)) for value in op.operands if pypto.is_tensor(value)]
 
     def _place_reduced(self, op: pypto.ReduceOp, placement: Placement) -> Placement:
@@ -119,7 +128,7 @@ class IterationSpace:
         return tuple(FIXED if extent == 1 else at for at, extent in zip(placement, shape, strict=True))
 
     def _unused_axes(self, placement: Placement) -> list[int]:
-        used = {axis for axis, _ in placement}
+        used = {axis for axis, _ in placement} | self.stacked
         return [axis for axis in range(len(self.extents)) if axis not in used]
 
     def _add_inner(self, extent: Expr) -> int:
@@ -131,6 +140,11 @@ class IterationSpace:
 def only_moves_unit_axes(op: pypto.ReshapeOp, indices: IndexAnalysis) -> bool:
     old, new = ([extent for extent in indices.extents(value) if extent != 1] for value in (op.source, op.result))
     return old == new
+
+
+def joins_single_slices(op: pypto.ConcatOp) -> bool:
+    """Whether a stage can do a concat on chip."""
+    return len(op.inputs) in LANES and all(pypto.shape_of(part)[op.axis.value.data] == 1 for part in op.inputs)
 
 
 def _drop(extents: list[Expr], index: int) -> list[Expr]:

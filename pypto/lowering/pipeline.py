@@ -38,6 +38,7 @@ from pypto.lowering.reserve_tiles import ReserveTilesPass
 from pypto.lowering.schedule_matmul import ScheduleMatmulPass
 from pypto.lowering.share_rows import ShareRowsPass
 from pypto.lowering.simplify import SimplifyPass
+from pypto.lowering.split_concats import SplitConcatsPass
 from pypto.lowering.split_cores import SplitCoresPass
 from pypto.lowering.split_k import SplitKPass
 from pypto.lowering.split_reductions import SplitReductionsPass
@@ -47,6 +48,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
     NormalizePass,
     FoldMatmulPass,
     SplitKPass,
+    SplitConcatsPass,
     DecomposePass,
     SimplifyPass,
     AlignFactorsPass,

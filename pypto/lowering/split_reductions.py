@@ -24,6 +24,8 @@ from pypto.target import Target
 
 _SMALLEST_PART = 1 << 15
 """Elements. A smaller share of the work would not repay the second launch."""
+_SMALLEST_SPLIT_NORM = 1 << 18
+"""Elements on each core. Splitting a norm adds two launches for each reduction, and reads its rows again."""
 _FEWEST_PARTS = 8
 _ROW_BYTES = 512
 """How much of a contiguous axis one core takes at least."""
@@ -37,8 +39,9 @@ class SplitReduction(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.ReduceOp, rewriter: PatternRewriter, /) -> None:
         parts = self._parts(op)
-        if parts < _FEWEST_PARTS or (producers := _private_producers(op)) is None:
+        if parts < _FEWEST_PARTS:
             return
+        producers = _producers(op)
         builder, axis = IRBuilder(rewriter, self.indices, op), op.axis.value.data
         extents = list(builder.extents(op.source))
         length = extents[axis].constant or 0
@@ -46,7 +49,7 @@ class SplitReduction(RewritePattern):
         parts = -(-length // chunk)
         partial = builder.alloc([*extents[:axis], parts, *extents[axis + 1 :]], pypto.element_type(op.result))
         with builder.loop(0, parts) as part:
-            # The producers move into the loop, where they fuse with the slice.
+            # In the loop the producers fuse with the slice. Any other user computes them again.
             copies: dict[SSAValue, SSAValue] = {}
             for producer in producers:
                 builder.clone(producer, copies)
@@ -62,16 +65,16 @@ class SplitReduction(RewritePattern):
         if min(shape) <= 0 or isinstance(op.parent_op(), scf.ForOp | pypto.StageOp):
             return 1
         element_bytes = size_of(pypto.element_type(op.source))
-        if shape[axis] * element_bytes <= self.target.vec_bytes and _is_broadcast_again(op.result):
-            return 1
         busy = math.prod(shape[:axis]) * -(-math.prod(shape[axis + 1 :]) * element_bytes // _ROW_BYTES)
         if busy * 4 > self.target.vector_cores:
+            return 1
+        if math.prod(shape) < busy * _SMALLEST_SPLIT_NORM and _is_broadcast_again(op.result):
             return 1
         return min(self.target.vector_cores, math.prod(shape) // _SMALLEST_PART, shape[axis] // 16)
 
 
-def _private_producers(op: pypto.ReduceOp) -> list[Operation] | None:
-    """The ops that compute `op`'s operand cell by cell, in order, or None if anything else needs their results."""
+def _producers(op: pypto.ReduceOp) -> list[Operation]:
+    """The ops that compute `op`'s operand cell by cell, in order."""
     wanted = {op.source.owner}
     found: list[Operation] = []
     previous = op.prev_op
@@ -81,13 +84,11 @@ def _private_producers(op: pypto.ReduceOp) -> list[Operation] | None:
             wanted |= {operand.owner for operand in previous.operands if pypto.is_tensor(operand)}
         wanted.discard(previous)
         previous = previous.prev_op
-    inside = {op, *found}
-    computing = (producer for producer in found if isinstance(producer, pypto.ElementwiseOp))
-    return found[::-1] if all(use.operation in inside for p in computing for use in p.result.uses) else None
+    return found[::-1]
 
 
 def _is_broadcast_again(value: SSAValue) -> bool:
-    """Whether a result is spread over a tensor again, as in a norm, which is better off reading its rows once."""
+    """Whether a result is spread over a tensor again, as in a norm."""
     pending, seen = [value], {value}
     while pending:
         for use in pending.pop().uses:

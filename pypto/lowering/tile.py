@@ -30,6 +30,7 @@ from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.tiling.matmul import tile_matmul_stage
 from pypto.lowering.tiling.sort import tile_sort_stage
 from pypto.lowering.tiling.vector import tile_vector_stage
+from pypto.lowering.tiling.vector_loops import VectorOptions
 from pypto.lowering.window import Window
 from pypto.target import Target
 
@@ -40,6 +41,7 @@ class TileStage(RewritePattern):
 
     indices: IndexAnalysis
     target: Target
+    options: VectorOptions
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.StageOp, rewriter: PatternRewriter, /) -> None:
@@ -73,7 +75,7 @@ class TileStage(RewritePattern):
                 return tile_matmul_stage(stage, self.indices, target, cores)
             if isinstance(op, pypto.TopKOp):
                 return tile_sort_stage(stage, op, self.indices, target, cores)
-        return tile_vector_stage(stage, self.indices, target, cores)
+        return tile_vector_stage(stage, self.indices, target, cores, self.options)
 
 
 @dataclass
@@ -102,7 +104,7 @@ class LoadOnDevice(RewritePattern):
 
 
 @dataclass(frozen=True)
-class TilePass(ModulePass):
+class TilePass(ModulePass, VectorOptions):
     name = "pypto-tile"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -114,7 +116,7 @@ class TilePass(ModulePass):
                         location_of(device),
                     )
             # Loads are lowered last, as the analysis must not see a value replaced.
-            for pattern in (TileStage(IndexAnalysis(), target_of(op)), LoadOnDevice(IndexAnalysis())):
+            for pattern in (TileStage(IndexAnalysis(), target_of(op), self), LoadOnDevice(IndexAnalysis())):
                 PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
             tidy(function)
             if left := next((nested for nested in function.walk() if isinstance(nested, pypto.TensorOp)), None):

@@ -44,7 +44,7 @@ def _checked_axis(src: Operand, dim: int, eps: float, *parameters: Operand | Non
 
 
 def _over_root_mean_square(x: Tensor, axis: int, eps: float) -> Tensor:
-    return x * (1.0 / pypto.sqrt(pypto.mean(x * x, axis, keepdim=True) + eps))
+    return x * pypto.rsqrt(pypto.mean(x * x, axis, keepdim=True) + eps)
 
 
 def _affine(x: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None = None) -> Tensor:

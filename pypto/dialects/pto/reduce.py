@@ -51,6 +51,16 @@ class RowReduction(Reduction):
         checks.one_per_row(dst=self.dst)
         checks.valid_is((tile_type(self.src).valid[0], 1), dst=self.dst)
 
+    @classmethod
+    def scratch_type(cls, source: TileBufType) -> TileBufType:
+        if cls.GIVES_INDEX or not is_float(source.element_type):
+            return super().scratch_type(source)
+        # Folding a row starts by combining two repeats into one.
+        repeat = REPEAT_BYTES // source.element_bytes
+        return TileBufType.vec(
+            source.element_type, source.rows, min(source.cols, -(-source.cols // (2 * repeat)) * repeat)
+        )
+
     def scratch_bytes(self, src: TileBufType) -> int:
         # Longer rows are first folded, in tmp, to one repeat each.
         rows, cols = src.valid

@@ -22,6 +22,7 @@ from pypto.lowering.decompose.pattern import Decomposition, replace, stored
 from pypto.lowering.decompose.reductions import LONGEST
 from pypto.lowering.decompose.terms import Term
 from pypto.lowering.index_expr import ZERO, Expr, Index, product, total
+from pypto.lowering.iteration_space import joins_single_slices
 
 _SHORTEST_RUN = 64
 """Bytes. A slice whose contiguous runs are shorter than this is moved element by element."""
@@ -31,12 +32,21 @@ _ADDED_BY_STORES = (f16, bf16, f32, i8, i16, i32)
 class DecomposeConcat(Decomposition):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.ConcatOp, rewriter: PatternRewriter, /) -> None:
+        if _interleaves(op):
+            return
         builder, axis, start = self.builder(op, rewriter), op.axis.value.data, ZERO
         joined = builder.alloc(builder.extents(op.result), pypto.element_type(op.result))
         for part in op.inputs:
             write_band(Term.of(builder, part), joined, axis, start)
             start += builder.extents(part)[axis]
         replace(rewriter, op, Term.of(builder, builder.view(joined)))
+
+
+def _interleaves(op: pypto.ConcatOp) -> bool:
+    """Whether stores of the separate pieces would be strided, or would end in a reshape that needs another copy."""
+    axis = op.axis.value.data
+    is_reshaped = any(isinstance(use.operation, pypto.ReshapeOp) for use in op.result.uses)
+    return joins_single_slices(op) and axis > 0 and (is_reshaped or axis == pypto.rank_of(op.result) - 1)
 
 
 class DecomposeIndexedRead(Decomposition):

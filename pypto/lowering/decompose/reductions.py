@@ -55,7 +55,9 @@ class DecomposeSoftmax(Decomposition):
         source, axis = self.source(op, rewriter), op.axis.value.data
         x = source.cast(f32)
         weights = exp(x - x.reduced(Combiner.MAX, axis).spread_over(x))
-        replace(rewriter, op, (weights / weights.reduced(Combiner.SUM, axis).spread_over(x)).cast(source.element))
+        # A product takes half the time of a quotient. The sum is at least 1, so its reciprocal is finite.
+        share = 1 / weights.reduced(Combiner.SUM, axis)
+        replace(rewriter, op, (weights * share.spread_over(x)).cast(source.element))
 
 
 class DecomposeArgReduce(Decomposition):

@@ -25,14 +25,14 @@ from pypto.lowering.builder import IRBuilder
 from pypto.lowering.fusion.producers import is_cheap, producers_of
 from pypto.lowering.fusion.stage import Demand, Stage
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.iteration_space import IterationSpace, Placement, Strided
+from pypto.lowering.iteration_space import IterationSpace, Placement, Strided, joins_single_slices
 from pypto.lowering.window import LayoutOp, Window, box_window, layout_source, read_window, write_window
 
 _NEARBY_STAGES = 6
 """How many of the stages that follow a write are tried as its home."""
 _FUSABLE = (
     *(LayoutOp, pypto.ViewOp, pypto.FullOp, pypto.IotaOp, pypto.ElementwiseOp),
-    *(pypto.ReduceOp, pypto.CheckedOp, pypto.TakeOp, pypto.MatmulOp),
+    *(pypto.ReduceOp, pypto.CheckedOp, pypto.TakeOp, pypto.MatmulOp, pypto.ConcatOp),
 )
 
 
@@ -62,7 +62,7 @@ class StagePlanner:
                 self._plan_put(op)
             elif isinstance(op, pypto.TopKOp):
                 self._plan_topk(op)
-            elif isinstance(op, _FUSABLE):
+            elif isinstance(op, _FUSABLE) and (not isinstance(op, pypto.ConcatOp) or joins_single_slices(op)):
                 self._plan_value(op)
             elif isinstance(op, pypto.TensorOp | pypto.IndexedWriteOp):
                 raise CompileError(f"{op.name} cannot be tiled; run pypto-decompose first", location_of(op))

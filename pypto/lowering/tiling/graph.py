@@ -4,52 +4,25 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator
 from itertools import permutations
 
 from xdsl.dialects.builtin import DenseArrayBase
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
+from pypto.lowering.accesses import root_of
+from pypto.lowering.functions import enclosing_device
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr
-from pypto.lowering.iteration_space import IterationSpace, Placement, Strided
+from pypto.lowering.index_expr import ONE, product
+from pypto.lowering.iteration_space import LANES, IterationSpace, Placement, Strided
+from pypto.lowering.tiling.node import Node
+from pypto.lowering.tiling.short_axes import is_interleaved, join_lanes, unrolled
 from pypto.lowering.window import LayoutOp, Window, read_window, write_window
 
-
-@dataclass(eq=False)
-class Node:
-    """`op` carried out at each position of the stage."""
-
-    op: Operation
-    element: Attribute
-    operands: list[Node | SSAValue] = field(default_factory=list)
-    """The SSA values among them are scalars."""
-    buffer: SSAValue | None = None
-    position: Strided | None = None
-    """Where in `buffer` a load or a store goes, or what an iota counts."""
-    axes: frozenset[int] = frozenset()
-    """The axes along which its value changes."""
-    level: int = 0
-    """How many reductions lie before it on the longest path, its own included."""
-
-    @property
-    def inputs(self) -> list[Node]:
-        return [operand for operand in self.operands if isinstance(operand, Node)]
-
-    @property
-    def is_store(self) -> bool:
-        return isinstance(self.op, pypto.WriteOp)
-
-    @property
-    def is_reduction(self) -> bool:
-        return isinstance(self.op, pypto.ReduceOp)
-
-    def stride(self, axis: int) -> Expr:
-        return self.position.strides.get(axis, ZERO) if self.position else ZERO
+_UNBOUNDED = 1 << 30
 
 
 class StageGraph:
@@ -66,7 +39,17 @@ class StageGraph:
         self._build(stage)
         self.extents = dict(enumerate(self._space.extents))
         self.inner = self._space.inner
-        self._merge_axes()
+        for axis in sorted(self._space.stacked):
+            self._unroll(axis)
+        if not any(isinstance(node.op, pypto.PutOp) for node in self.nodes):
+            self._merge_axes()
+            self._unroll_interleaved_axes()
+        self._share_equal_nodes()
+        if any(node.stride(axis).constant in LANES for node in self.transfers for axis in node.axes):
+            scope = enclosing_device(stage) or stage
+            written = {root_of(op.buffer) for op in scope.walk() if isinstance(op, pypto.WriteOp | pypto.PointerOp)}
+            cells = {node.buffer: product(indices.extents(node.buffer)) for node in self.transfers if node.buffer}
+            join_lanes(self.transfers, written, cells)
 
     @property
     def stores(self) -> list[Node]:
@@ -75,6 +58,15 @@ class StageGraph:
     @property
     def transfers(self) -> list[Node]:
         return [node for node in self.nodes if node.buffer is not None and node.position is not None]
+
+    def bounds(self) -> dict[int, int]:
+        """The most that each extent can be."""
+        return {axis: int(max(1, min(extent.upper_bound(), _UNBOUNDED))) for axis, extent in self.extents.items()}
+
+    def would_reread(self) -> bool:
+        """Whether cutting the inner axis would take more than one pass along it."""
+        levels = max(node.level for node in self.nodes)
+        return levels + any(self.inner in store.axes for store in self.stores) > 1
 
     def _build(self, stage: pypto.StageOp) -> None:
         wanted: dict[SSAValue, dict[Placement, None]] = defaultdict(dict)
@@ -139,6 +131,8 @@ class StageGraph:
         elif isinstance(op, pypto.IotaOp):
             axis, offset = placement[op.axis.value.data]
             node.position = Strided(offset, {} if axis is None else {axis: ONE})
+        elif isinstance(op, pypto.ConcatOp):
+            node.stacks_along = placement[op.axis.value.data].axis
         elif isinstance(op, pypto.ElementwiseOp | pypto.FullOp):
             tensors = iter(inputs)
             operands = [op.value] if isinstance(op, pypto.FullOp) else op.operands
@@ -147,6 +141,7 @@ class StageGraph:
             node.axes = frozenset(axis for axis, _ in placement if axis is not None)
         else:
             node.axes = frozenset(node.position.strides if node.position else ()).union(*(n.axes for n in inputs))
+        node.axes |= set() if node.stacks_along is None else {node.stacks_along}
         node.axes -= {self._space.inner} if node.is_reduction else set()
         node.level = max((n.level for n in inputs), default=0) + node.is_reduction
         self.nodes.append(node)
@@ -155,11 +150,34 @@ class StageGraph:
     def _moves_nothing(self, op: LayoutOp | pypto.ReduceOp) -> bool:
         return isinstance(op, LayoutOp) or self._indices.extents(op.source)[op.axis.value.data] == 1
 
+    def _unroll(self, axis: int) -> None:
+        self.nodes = unrolled(self.nodes, axis, self.extents.pop(axis).constant or 0)
+        self.request.pop(axis, None)
+
+    def _unroll_interleaved_axes(self) -> None:
+        for axis, extent in self.extents.items():
+            if axis != self.inner and is_interleaved(axis, extent, self.transfers):
+                self._unroll(axis)
+                self._merge_axes()
+                return
+
+    def _share_equal_nodes(self) -> None:
+        """Slices and unrolling can reach the same cells by different ops."""
+        known: dict[Hashable, Node] = {}
+        kept: dict[Node, Node] = {}
+        for node in self.nodes:
+            node.operands = [kept[x] if isinstance(x, Node) else x for x in node.operands]
+            key: Hashable = node
+            if isinstance(node.op, pypto.ElementwiseOp):
+                key = type(node.op), node.element, *node.op.properties.items(), *node.operands
+            elif node.position is not None and not node.is_store:
+                key = node.buffer, node.element, node.offset, frozenset(node.position.strides.items())
+            kept[node] = known.setdefault(key, node)
+        self.nodes = list(known.values())
+
     def _merge_axes(self) -> None:
         """Make one axis of two whenever every access steps from the end of one to the start of the other."""
         positioned = [node for node in self.nodes if node.position is not None]
-        if any(isinstance(node.op, pypto.PutOp) for node in self.nodes):
-            return
         while pair := next((p for p in permutations(self.extents, 2) if self._can_merge(*p, positioned)), None):
             outer, inner = pair
             if outer in self.request or inner in self.request:

@@ -15,6 +15,7 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import size_of, stored_as
+from pypto.lowering.accesses import base_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, at_least, ceil_divide, divide, minimum, product, remainder
@@ -31,6 +32,13 @@ class Extent(NamedTuple):
     size: int
     valid: Expr
 
+    @staticmethod
+    def full(size: int) -> Extent:
+        return Extent(size, Expr.of(size))
+
+    def times(self, count: int) -> Extent:
+        return Extent(self.size * count, self.valid * count)
+
 
 UNIT = Extent(1, ONE)
 
@@ -44,6 +52,9 @@ class Cut(NamedTuple):
     @staticmethod
     def at(start: Expr, size: int, whole: Expr) -> Cut:
         return Cut(start, UNIT if size == 1 else Extent(size, minimum(size, whole - start)))
+
+
+WHOLE_UNIT = Cut(ZERO, UNIT)
 
 
 @dataclass(frozen=True)
@@ -88,13 +99,26 @@ class TileBuilder(IRBuilder):
             pto.AllocTileOp(type.replace(valid=(rows.constant, cols.constant)), None, valid_row, valid_col)
         )
 
+    @staticmethod
+    def pitch(element: Attribute, cols: int) -> int:
+        return round_up(cols, BLOCK_BYTES // size_of(element))
+
     def tile(self, element: Attribute, rows: Extent, cols: Extent) -> Tile:
-        width = round_up(cols.size, BLOCK_BYTES // size_of(element))
+        width = self.pitch(element, cols.size)
         value = self.declare(pto.TileBufType.vec(stored_as(element), rows.size, width), rows.valid, cols.valid)
         return Tile(value, element, rows, cols)
 
     def tile_like(self, tile: Tile, element: Attribute | None = None) -> Tile:
         return self.tile(element or tile.element, tile.rows, tile.cols)
+
+    def part(self, tile: Tile, first: int, rows: Extent, cols: Extent) -> Tile:
+        """Another name for some rows of a tile, from `first` on."""
+        if (first, rows, cols) == (0, tile.rows, tile.cols):
+            return tile
+        type = tile.type.replace(rows=rows.size, valid=(rows.valid.constant, cols.valid.constant))
+        valid = self.index_list([rows.valid, cols.valid])
+        part = pto.SubviewOp(tile.value, self.index(first), self.index(0), type.shape, valid, type)
+        return Tile(self.value(part), tile.element, rows, cols)
 
     def as_column(self, row: Tile) -> SSAValue:
         """The bytes of a one-row tile as the column that row reductions write and row broadcasts read."""
@@ -130,6 +154,12 @@ class TileBuilder(IRBuilder):
     def window(self, matrix: SSAValue, rows: Cut, cols: Cut) -> SSAValue:
         starts = self.index_list([rows.start, cols.start])
         return self.value(pto.PartitionViewOp(matrix, starts, self.index_list([rows.extent.valid, cols.extent.valid])))
+
+    def whole(self, buffer: SSAValue) -> SSAValue:
+        """A window of one row on all of a buffer."""
+        size = product(self.extents(buffer))
+        matrix = self.matrix(base_of(buffer), ZERO, [ONE, size], [size, ONE])
+        return self.window(matrix, WHOLE_UNIT, Cut(ZERO, Extent(0, size)))
 
     # Loops
 

@@ -4,14 +4,32 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.lowering.index_expr import ZERO, Expr, at_least
-from pypto.lowering.tiling.graph import Node, StageGraph
-from pypto.lowering.tiling.tiles import Cut, Extent, TileBuilder
+from pypto.lowering.tiling.graph import StageGraph
+from pypto.lowering.tiling.node import Lanes, Node
+from pypto.lowering.tiling.tiles import Cut, Extent, Tile, TileBuilder
 from pypto.lowering.tiling.vector_ops import Axes, Operand, Value, VectorOps
+from pypto.lowering.tiling.vector_reductions import VectorReductions, maximum_taken_off
+from pypto.lowering.tiling.vector_transfers import VectorTransfers
+from pypto.target import Target
 
 Values = ChainMap[Node, Operand]
+
+_LONG_PASS = 8
+"""From this many tiles on, columns are best accumulated cell by cell and reduced once at the end."""
+
+
+@dataclass(frozen=True)
+class VectorOptions:
+    shape_search: bool = True
+    """Without it, a vector stage takes the first tile shape that fits."""
+    fold_columns: bool = True
+    """Without it, columns are reduced row by row."""
+    online_softmax: bool = True
+    """Without it, a softmax whose rows do not fit on chip makes a separate pass for its sum."""
 
 
 class VectorLoops:
@@ -19,12 +37,25 @@ class VectorLoops:
 
     When the inner axis is one tile long, each tile is loaded once and everything is computed from it. When it
     is longer, each level of reductions makes a pass along it, and a last pass stores the values that span it.
+    The sum of a softmax shares the pass of its maximum.
     """
 
-    def __init__(self, builder: TileBuilder, graph: StageGraph, tile_axes: Axes, sizes: Mapping[int, int]):
+    def __init__(
+        self,
+        builder: TileBuilder,
+        graph: StageGraph,
+        tile_axes: Axes,
+        sizes: Mapping[int, int],
+        target: Target,
+        options: VectorOptions,
+    ):
         self._builder, self._graph = builder, graph
         self._sizes = {axis: sizes.get(axis, 1) for axis in graph.extents}
         self._ops = VectorOps(builder, graph.extents, tile_axes, {})
+        self._transfers = VectorTransfers(self._ops)
+        self._reductions = VectorReductions(self._ops, graph.inner, target, options.fold_columns)
+        self._options = options
+        self._lane_orders: dict[Lanes, Tile] = {}
         self._order = {node: position for position, node in enumerate(graph.nodes)}
         self._whole = {axis for axis, extent in graph.extents.items() if extent.surely_at_most(self._sizes[axis])}
 
@@ -40,6 +71,7 @@ class VectorLoops:
         ordered = any(isinstance(store.op, pypto.PutOp) for store in graph.stores)
         values: Values = ChainMap()
         with builder.unless_empty(required):
+            self._order_lanes()
             may_be_empty = graph.inner is not None and not needs_inner and not self._inner_extent.surely_at_least(1)
             if not self._whole.issuperset(outer):
                 self._evaluate(self._invariants(may_be_empty), values)
@@ -57,6 +89,13 @@ class VectorLoops:
         assert self._graph.inner is not None
         return self._graph.extents[self._graph.inner]
 
+    def _order_lanes(self) -> None:
+        for store in self._graph.stores:
+            if (lanes := self._transfers.lanes_of(store)) and store is lanes.members[0]:
+                self._builder.stand_for(store.op)
+                sizes = [self._sizes[axis] for axis in self._ops.layout(store.axes)]
+                self._lane_orders[lanes] = self._transfers.lane_order(store, len(lanes.members), sizes)
+
     def _invariants(self, inner_may_be_empty: bool) -> list[Node]:
         """The values that every tile shares."""
         fixed = self._whole - {self._graph.inner} if inner_may_be_empty else self._whole
@@ -64,7 +103,7 @@ class VectorLoops:
         return [n for n in self._graph.nodes if not n.is_store and n.axes <= fixed and (reduces_at_once or not n.level)]
 
     def _unless_inner_is_empty(self, values: Values) -> None:
-        identities: dict[Node, Operand] = {n: self._ops.identity(n) for n in self._graph.nodes if n.is_reduction}
+        identities: dict[Node, Operand] = {n: self._reductions.identity(n) for n in self._graph.nodes if n.is_reduction}
         self._builder.either(
             at_least(self._inner_extent, 1),
             lambda: self._store(self._graph.stores, values.new_child()),
@@ -75,20 +114,12 @@ class VectorLoops:
         inner, ops = self._graph.inner, self._ops
         assert inner is not None
         reductions = [node for node in self._graph.nodes if node.is_reduction]
-        for level in sorted({node.level for node in reductions}):
-            current = [node for node in reductions if node.level == level]
+        while pending := [node for node in reductions if node not in values]:
+            current = [node for node in pending if node.level == min(other.level for other in pending)]
+            peaks = {node: maximum_taken_off(node) for node in pending if self._options.online_softmax}
+            online = {node: peak for node, peak in peaks.items() if peak is not None and peak in current}
             self._evaluate_outside_pass(current, values)
-            running: dict[Node, Value] = {}
-            for node in current:
-                self._builder.stand_for(node.op)
-                running[node] = ops.spread(ops.identity(node), node.element, ops.layout(node.axes))
-            with self._builder.steps(self._inner_extent, self._sizes[inner]) as ops.cuts[inner]:
-                in_pass = values.new_child()
-                for node in current:
-                    (part,) = self._evaluate([node], in_pass)
-                    assert isinstance(part, Value)
-                    ops.accumulate(node, running[node], part)
-            values.update(running)
+            values.update(self._pass(current, online, values))
         spanning, others = self._stores(spanning_inner=True), self._stores(spanning_inner=False)
         if spanning:
             self._evaluate_outside_pass(spanning, values)
@@ -96,6 +127,40 @@ class VectorLoops:
             with self._builder.steps(self._inner_extent, self._sizes[inner], independent=True) as ops.cuts[inner]:
                 self._store(spanning, values.new_child())
         self._store(others, values)
+
+    def _pass(self, plain: list[Node], online: dict[Node, Node], values: Values) -> dict[Node, Value]:
+        """`online` has the sums of exponentials, which are rescaled whenever the maximum beside them grows."""
+        builder, ops, reductions, inner = self._builder, self._ops, self._reductions, self._graph.inner
+        assert inner is not None
+        running: dict[Node, Value] = {}
+        size, is_long = self._sizes[inner], self._inner_extent.upper_bound() >= _LONG_PASS * self._sizes[inner]
+        by_cell = [node for node in plain if is_long and reductions.can_wait(node) and node not in online.values()]
+        ops.cuts[inner] = every_row = Cut(ZERO, Extent.full(size))
+        for node in (*plain, *online):
+            builder.stand_for(node.op)
+            running[node] = reductions.start(node, by_cell=node in by_cell)
+        shifts = {node: reductions.start_shift(node) for node in online}
+        with builder.steps(self._inner_extent, size) as ops.cuts[inner]:
+            in_pass = values.new_child()
+            for node in plain:
+                (part,) = self._evaluate(node.inputs if node in by_cell else [node], in_pass)
+                builder.stand_for(node.op)
+                reductions.accumulate(node, running[node], part)
+            for node, peak in online.items():
+                builder.stand_for(node.op)
+                shift = ops.binary(pypto.MaximumOp, node.element, shifts[node], running[peak])
+                reductions.move_shift(running[node], shifts[node], shift)
+                builder.run(pto.TMovOp, shift.tile, shifts[node].tile)
+                reductions.accumulate(node, running[node], *self._evaluate([node], in_pass.new_child({peak: shift})))
+        ops.cuts[inner] = every_row
+        for node in by_cell:
+            builder.stand_for(node.op)
+            running[node] = reductions.reduce(node, running[node])
+        for node, peak in online.items():
+            # This changes only the sum of a line that is all -inf: to NaN, as in two passes.
+            with builder.unless_empty([self._inner_extent]):
+                reductions.move_shift(running[node], shifts[node], running[peak])
+        return running
 
     def _stores(self, *, spanning_inner: bool) -> list[Node]:
         return [store for store in self._graph.stores if (self._graph.inner in store.axes) == spanning_inner]
@@ -109,17 +174,24 @@ class VectorLoops:
         self._evaluate([node for store in stores for node in store.inputs], values)
         for store in stores:
             self._builder.stand_for(store.op)
-            self._ops.store(store, [values[node] for node in store.inputs])
+            if (lanes := self._transfers.lanes_of(store)) is None:
+                self._transfers.store(store, [values[node] for node in store.inputs])
+            elif store is lanes.members[0]:
+                operands = [values[member.inputs[0]] for member in lanes.members if member is not None]
+                self._transfers.store_lanes(store, lanes, operands, self._lane_orders[lanes])
 
     def _evaluate(self, goals: list[Node], values: Values) -> list[Operand]:
         for node in self._missing(goals, values):
             self._builder.stand_for(node.op)
             operands = [values[x] if isinstance(x, Node) else x for x in node.operands]
             if node.is_reduction:
-                assert self._graph.inner is not None
-                values[node] = self._ops.reduce(node, operands[0], self._graph.inner)
-            else:
+                values[node] = self._reductions.reduce(node, operands[0])
+            elif node.buffer is None or node.position is None:
                 values[node] = self._ops.compute(node, operands)
+            elif (lanes := self._transfers.lanes_of(node)) is None:
+                values[node] = self._transfers.load(node)
+            elif node not in values:
+                values.update(self._transfers.load_lanes(node, lanes))
         return [values[node] for node in goals]
 
     def _missing(self, goals: Iterable[Node], values: Values) -> list[Node]:

@@ -12,26 +12,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeGuard
 
-import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f16, i1, i8, i32
+from xdsl.dialects.builtin import FloatAttr, f16, i1, i8, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
-from pypto.dialects.elements import is_float, numpy_dtype, size_of, stored_as, ui8
+from pypto.dialects.elements import float_info, is_float, numpy_dtype, size_of, stored_as, ui8
 from pypto.errors import CompileError
-from pypto.lowering.accesses import base_of
-from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, product, total
-from pypto.lowering.instruction_table import ELEMENTWISE, REDUCTIONS, Forms, Strategy, strategy
+from pypto.lowering.index_expr import Expr, ceil_divide, total
+from pypto.lowering.instruction_table import ELEMENTWISE, Forms, Strategy, strategy
 from pypto.lowering.tiling import scalar_loop, words
-from pypto.lowering.tiling.graph import Node
+from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, Tile, TileBuilder
 
 Axes = tuple[int, ...]
 """The stage's axes that a tile lies along: its rows' and its columns', or its columns' alone, or none."""
 
-_WHOLE_UNIT = Cut(ZERO, UNIT)
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
@@ -61,8 +58,6 @@ class VectorOps:
             return operands[0]
         if isinstance(op, pypto.IotaOp):
             return self._iota(node)
-        if node.position is not None:
-            return self._load(node)
         if isinstance(op, pypto.ElementwiseOp):
             return self.elementwise(op, operands)
         source = self.spread(operands[0], node.inputs[0].element, self.layout(node.inputs[0].axes))
@@ -70,34 +65,21 @@ class VectorOps:
             self.builder.emit(pypto.CheckIndicesOp(source.tile.value, op.extent, op.subject.data))
             return source
         assert isinstance(op, pypto.TakeOp)
-        return self._apply(pto.MGatherOp, node.element, source.axes, self._whole(op.buffer), source.tile)
-
-    def store(self, node: Node, operands: Sequence[Operand]) -> None:
-        op, axes = node.op, self.layout(node.axes)
-        tile = self.spread(operands[0], node.element, axes).tile
-        if isinstance(op, pypto.PutOp):
-            positions = self.spread(operands[1], i32, axes).tile
-            combine = pto.ScatterAtomic.ADD if op.accumulate else None
-            self.builder.run(pto.MScatterOp, tile, positions, self._whole(op.buffer), atomic=combine)
-            return
-        assert isinstance(op, pypto.AssembleOp)
-        window, transposed = self._window(node, axes)
-        source = self._transpose(tile) if transposed else tile
-        self.builder.run(pto.TStoreOp, source, window, atomic=pto.AtomicType.ADD if op.accumulate else None)
+        return self.apply(pto.MGatherOp, node.element, source.axes, self.builder.whole(op.buffer), source.tile)
 
     # Layouts
 
-    def layout(self, axes: Iterable[int]) -> Axes:
+    def layout(self, axes: Iterable[int | None]) -> Axes:
         present = set(axes)
         return tuple(axis for axis in self.tile_axes if axis in present)
 
     def new(self, element: Attribute, axes: Axes) -> Value:
-        return Value(self.builder.tile(element, *self._shape(axes)), axes)
+        return Value(self.builder.tile(element, *self.shape(axes)), axes)
 
-    def _shape(self, axes: Axes) -> list[Extent]:
+    def shape(self, axes: Axes) -> list[Extent]:
         return [UNIT, UNIT, *(self.cuts[axis].extent for axis in axes)][-2:]
 
-    def _apply(
+    def apply(
         self,
         instruction: type[pto.Instruction],
         element: Attribute,
@@ -117,7 +99,7 @@ class VectorOps:
             if element == i1:
                 operand = builder.value(arith.ExtUIOp(operand, i8))
             if vectorised:
-                return self._apply(pto.TExpandSOp, element, axes, operand)
+                return self.apply(pto.TExpandSOp, element, axes, operand)
             result = self.new(element, axes)
             words.fill(builder, operand, result.tile)
             return result
@@ -132,59 +114,22 @@ class VectorOps:
             words.spread(builder, source.tile, result.tile, per_row=per_row)
             return result
         if per_row:
-            return self._apply(pto.TRowExpandOp, element, axes, builder.as_column(source.tile))
-        return self._apply(pto.TColExpandOp, element, axes, source.tile)
+            return self.apply(pto.TRowExpandOp, element, axes, builder.as_column(source.tile))
+        return self.apply(pto.TColExpandOp, element, axes, source.tile)
 
-    def _transpose(self, source: Tile) -> Tile:
-        builder = self.builder
-        result = builder.tile(source.element, source.cols, source.rows)
-        if source.type.element_type in pto.TTransOp.dtypes(builder.arch):
-            builder.run(pto.TTransOp, source, result)
-        else:
-            with builder.cells(source) as (row, col):
-                builder.set(result, col, row, builder.get(source, row, col))
-        return result
+    # Positions
 
-    # GM
-
-    def _load(self, node: Node) -> Value:
-        axes = self.layout(node.axes)
-        window, transposed = self._window(node, axes)
-        rows, cols = self._shape(axes)
-        tile = self.builder.tile(node.element, *((cols, rows) if transposed else (rows, cols)))
-        self.builder.run(pto.TLoadOp, window, tile)
-        return Value(self._transpose(tile) if transposed else tile, axes)
-
-    def _window(self, node: Node, axes: Axes) -> tuple[SSAValue, bool]:
-        """The current tile's part of GM, and whether its rows there are the tile's columns."""
-        assert node.buffer is not None
-        transposed = bool(axes) and node.stride(axes[-1]) != 1 and self.cuts[axes[-1]].extent.size > 1
-        sides = [(ONE, ONE, _WHOLE_UNIT)] * 2 + [(self.extents[a], node.stride(a), self.cuts[a]) for a in axes]
-        (height, pitch, rows), (width, _, cols) = sides[:-3:-1] if transposed else sides[-2:]
-        offset = self._position(node, skipping=axes)
-        if cols.extent.size == 1 and cols is not _WHOLE_UNIT:
-            offset, width, cols = offset + cols.start * sides[-2 if transposed else -1][1], ONE, _WHOLE_UNIT
-        matrix = self.builder.matrix(
-            node.buffer, offset, [height, width], [width if rows is _WHOLE_UNIT else pitch, ONE]
-        )
-        return self.builder.window(matrix, rows, cols), transposed
-
-    def _position(self, node: Node, skipping: Axes = ()) -> Expr:
+    def position(self, node: Node, skipping: Axes = ()) -> Expr:
         assert node.position is not None
         offset, strides = node.position
         return offset + total(
             self.cuts[axis].start * stride for axis, stride in strides.items() if axis not in skipping
         )
 
-    def _whole(self, buffer: SSAValue) -> SSAValue:
-        size = product(self.builder.extents(buffer))
-        matrix = self.builder.matrix(base_of(buffer), ZERO, [ONE, size], [size, ONE])
-        return self.builder.window(matrix, _WHOLE_UNIT, Cut(ZERO, Extent(0, size)))
-
     def _iota(self, node: Node) -> Operand:
-        first = self.builder.scalar(self._position(node), i32)
+        first = self.builder.scalar(self.position(node), i32)
         axes = self.layout(node.axes)
-        return self._apply(pto.TCiOp, i32, axes, first) if axes else first
+        return self.apply(pto.TCiOp, i32, axes, first) if axes else first
 
     # Booleans
 
@@ -192,13 +137,13 @@ class VectorOps:
         if not value.is_mask:
             return value
         one, zero = (self.spread(self.builder.scalar(number, f16), f16, value.axes) for number in (1, 0))
-        halves = self._apply(pto.TSelOp, f16, value.axes, value.tile, one.tile, zero.tile)
-        return self._apply(pto.TCvtOp, i1, value.axes, halves.tile, rmode=pto.RoundMode.RINT)
+        halves = self.apply(pto.TSelOp, f16, value.axes, value.tile, one.tile, zero.tile)
+        return self.apply(pto.TCvtOp, i1, value.axes, halves.tile, rmode=pto.RoundMode.RINT)
 
     def _as_mask(self, operand: Operand, axes: Axes) -> Value:
         if isinstance(operand, Value) and operand.is_mask and operand.axes == axes:
             return operand
-        halves = self._apply(pto.TCvtOp, f16, axes, self.spread(operand, i1, axes).tile, rmode=pto.RoundMode.NONE)
+        halves = self.apply(pto.TCvtOp, f16, axes, self.spread(operand, i1, axes).tile, rmode=pto.RoundMode.NONE)
         return self._compare("ne", halves, self.builder.scalar(0, f16))
 
     def _compare(self, mode: str, lhs: Value, rhs: Operand) -> Value:
@@ -235,7 +180,7 @@ class VectorOps:
             )
         if isinstance(op, pypto.WhereOp):
             sides = [self.spread(side, element, axes).tile for side in operands[1:]]
-            return self._apply(pto.TSelOp, element, axes, self._as_mask(operands[0], axes).tile, *sides)
+            return self.apply(pto.TSelOp, element, axes, self._as_mask(operands[0], axes).tile, *sides)
         if isinstance(op, pypto.CompareOp):
             (lhs, rhs), mode = operands, op.predicate.data.value
             if isinstance(lhs, SSAValue):
@@ -253,8 +198,8 @@ class VectorOps:
             return Value(replace(source, value=alias, element=result), axes)
         if isinstance(op, pypto.CastOp):
             saturation = pto.SaturationMode.ON if op.saturate else None
-            return self._apply(pto.TCvtOp, result, axes, source, rmode=_round_mode(op), sat_mode=saturation)
-        return self._apply(ELEMENTWISE[type(op)].tile, result, axes, source)
+            return self.apply(pto.TCvtOp, result, axes, source, rmode=_round_mode(op), sat_mode=saturation)
+        return self.apply(ELEMENTWISE[type(op)].tile, result, axes, source)
 
     def binary(self, kind: type[Operation], element: Attribute, lhs: Operand, rhs: Operand) -> Value:
         forms = ELEMENTWISE[kind]
@@ -262,10 +207,14 @@ class VectorOps:
         if forms.commutes and not (isinstance(lhs, Value) and lhs.axes == axes):
             lhs, rhs = rhs, lhs
         if kind is pypto.DivOp and isinstance(lhs, SSAValue) and isinstance(rhs, Value):
-            return self._apply(pto.TDivSOp, element, axes, lhs, rhs.tile)
+            return self.apply(pto.TDivSOp, element, axes, lhs, rhs.tile)
+        if kind is pypto.DivOp and isinstance(rhs, SSAValue) and (factor := _exact_reciprocal(rhs, element)):
+            return self.binary(pypto.MulOp, element, lhs, self.builder.scalar(factor, element))
+        if kind is pypto.MulOp and isinstance(rhs, SSAValue) and _float_constant(rhs) == 1:
+            return self.spread(lhs, element, axes)
         left = self.spread(lhs, element, axes).tile
         instruction, right = self._right_operand(forms, element, rhs, axes)
-        return self._apply(instruction, element, axes, left, right)
+        return self.apply(instruction, element, axes, left, right)
 
     def _right_operand(
         self, forms: Forms, element: Attribute, rhs: Operand, axes: Axes
@@ -284,44 +233,16 @@ class VectorOps:
             return forms.per_column, self.spread(rhs, element, axes[1:]).tile
         return forms.tile, self.spread(rhs, element, axes).tile
 
-    # Reductions
 
-    def reduce(self, node: Node, operand: Operand, inner: int) -> Value:
-        """Reduce the current tile along `inner`."""
-        op, builder = node.op, self.builder
-        assert isinstance(op, pypto.ReduceOp)
-        source = self.spread(operand, node.element, self.layout(node.axes | {inner}))
-        result = self.new(node.element, self.layout(node.axes))
-        each_row = source.axes[-1] == inner
-        if strategy(op, builder.arch) == Strategy.SCALAR_LOOP:
-            scalar_loop.reduce(builder, op.combiner.data, source.tile, result.tile, each_row=each_row)
-        elif each_row:
-            builder.run(REDUCTIONS[op.combiner.data].each_row, source.tile, builder.as_column(result.tile))
-        else:
-            builder.run(REDUCTIONS[op.combiner.data].each_column, source.tile, result.tile)
-        return result
-
-    def identity(self, node: Node) -> SSAValue:
-        assert isinstance(node.op, pypto.ReduceOp)
-        return self.builder.scalar(identity_of(node.op.combiner.data, node.element), node.element)
-
-    def accumulate(self, node: Node, running: Value, part: Value) -> None:
-        op = node.op
-        assert isinstance(op, pypto.ReduceOp)
-        if strategy(op, self.builder.arch) == Strategy.SCALAR_LOOP:
-            scalar_loop.combine(self.builder, op.combiner.data, running.tile, part.tile)
-        else:
-            instruction = ELEMENTWISE[REDUCTIONS[op.combiner.data].combine].tile
-            self.builder.run(instruction, running.tile, part.tile, running.tile)
+def _float_constant(scalar: SSAValue) -> float | None:
+    op = scalar.owner
+    return op.value.value.data if isinstance(op, arith.ConstantOp) and isinstance(op.value, FloatAttr) else None
 
 
-def identity_of(combiner: pypto.Combiner, element: Attribute) -> float:
-    if combiner in (pypto.Combiner.SUM, pypto.Combiner.PROD):
-        return int(combiner == pypto.Combiner.PROD)
-    if is_float(element):
-        return -math.inf if combiner == pypto.Combiner.MAX else math.inf
-    limits = np.iinfo(numpy_dtype(element))
-    return limits.min if combiner == pypto.Combiner.MAX else limits.max
+def _exact_reciprocal(divisor: SSAValue, element: Attribute) -> float | None:
+    """That of a power of two, by which a product rounds just as the slower quotient does."""
+    number, smallest = _float_constant(divisor) or 0.0, float(float_info(numpy_dtype(element)).smallest_normal)
+    return 1 / number if abs(math.frexp(number)[0]) == 0.5 and smallest <= abs(number) <= 1 / smallest else None
 
 
 def _round_mode(op: pypto.CastOp) -> pto.RoundMode:

@@ -1,4 +1,6 @@
 // RUN: pypto-opt %s -p pypto-decompose,pypto-fuse,pypto-tile | filecheck %s
+// RUN: pypto-opt %s -p 'pypto-decompose,pypto-fuse,pypto-tile{shape-search=false fold-columns=false online-softmax=false}' \
+// RUN:   | filecheck %s --check-prefix=PLAIN
 
 // CHECK: the requested tile 64x4096 does not fit
 
@@ -41,17 +43,19 @@ func.func @a_dense_tensor_is_one_axis(%x: memref<?x3xf32>, %out: memref<?x3xf32>
   func.return
 }
 
-// CHECK-LABEL: @a_long_row_takes_three_passes
+// CHECK-LABEL: @a_long_softmax_takes_two_passes
 // CHECK: scf.for
 // CHECK: pto.trowmax
-// CHECK: pto.tmax
-// CHECK: scf.for
+// CHECK-NOT: scf.for
 // CHECK: pto.trowsum
-// CHECK: pto.tadd
 // CHECK: scf.for
-// CHECK: pto.trowexpanddiv
+// CHECK: pto.trowexpandmul
 // CHECK: pto.tstore
-func.func @a_long_row_takes_three_passes(%x: memref<1x100000xf32>, %out: memref<1x100000xf32>) {
+// PLAIN-LABEL: @a_long_softmax_takes_two_passes
+// PLAIN: pto.trowmax
+// PLAIN: scf.for
+// PLAIN: pto.trowsum
+func.func @a_long_softmax_takes_two_passes(%x: memref<1x100000xf32>, %out: memref<1x100000xf32>) {
   %c0 = arith.constant 0 : index
   %t = pypto.view %x[%c0, %c0] : memref<1x100000xf32> -> tensor<1x100000xf32>
   %r = pypto.softmax %t axis 1 : tensor<1x100000xf32> -> tensor<1x100000xf32>
@@ -60,12 +64,47 @@ func.func @a_long_row_takes_three_passes(%x: memref<1x100000xf32>, %out: memref<
 }
 
 // CHECK-LABEL: @reduces_columns
-// CHECK: pto.tcolsum
+// CHECK: pto.subview {{.*}} sizes [32, {{.*}}]
+// CHECK: pto.tadd
+// CHECK: pto.subview {{.*}} sizes [16, {{.*}}]
+// CHECK: pto.tadd
+// PLAIN-LABEL: @reduces_columns
+// PLAIN-NOT: pto.subview
+// PLAIN: pto.tcolsum
 func.func @reduces_columns(%x: memref<64x64xf32>, %out: memref<1x64xf32>) {
   %c0 = arith.constant 0 : index
   %t = pypto.view %x[%c0, %c0] : memref<64x64xf32> -> tensor<64x64xf32>
   %r = pypto.reduce sum %t axis 0 : tensor<64x64xf32> -> tensor<1x64xf32>
   pypto.assemble %r into %out[%c0, %c0] : tensor<1x64xf32>, memref<1x64xf32>
+  func.return
+}
+
+// CHECK-LABEL: @short_rows_are_reduced_as_columns
+// CHECK: pto.ttrans
+// CHECK-NOT: pto.trowmax
+// CHECK: pto.tmax
+// PLAIN-LABEL: @short_rows_are_reduced_as_columns
+// PLAIN: pto.trowmax
+func.func @short_rows_are_reduced_as_columns(%x: memref<100000x8xf32>, %out: memref<100000x1xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0] : memref<100000x8xf32> -> tensor<100000x8xf32>
+  %r = pypto.reduce max %t axis 1 : tensor<100000x8xf32> -> tensor<100000x1xf32>
+  pypto.assemble %r into %out[%c0, %c0] : tensor<100000x1xf32>, memref<100000x1xf32>
+  func.return
+}
+
+// CHECK-LABEL: @takes_pairs_apart_on_chip
+// CHECK: pto.tload
+// CHECK-NOT: pto.tload
+// CHECK: pto.tgather {{.*}}P0101
+// CHECK-NOT: pto.tload
+// CHECK: pto.tgather {{.*}}P1010
+// CHECK-COUNT-2: pto.tstore
+func.func @takes_pairs_apart_on_chip(%x: memref<512x32x2xf32>, %out: memref<512x2x32xf32>) {
+  %c0 = arith.constant 0 : index
+  %t = pypto.view %x[%c0, %c0, %c0] : memref<512x32x2xf32> -> tensor<512x32x2xf32>
+  %r = pypto.transpose %t [0, 2, 1] : tensor<512x32x2xf32> -> tensor<512x2x32xf32>
+  pypto.assemble %r into %out[%c0, %c0, %c0] : tensor<512x2x32xf32>, memref<512x2x32xf32>
   func.return
 }
 

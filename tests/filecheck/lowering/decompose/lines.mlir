@@ -7,8 +7,9 @@
 // CHECK-NEXT: pypto.sub %[[X]]
 // CHECK-NEXT: %[[WEIGHTS:.*]] = pypto.exp
 // CHECK-NEXT: pypto.reduce sum %[[WEIGHTS]] axis 1
+// CHECK:      pypto.div %{{.*}} -> tensor<4x1xf32>
 // CHECK-NEXT: pypto.broadcast
-// CHECK-NEXT: pypto.div %[[WEIGHTS]]
+// CHECK-NEXT: pypto.mul %[[WEIGHTS]]
 // CHECK-NEXT: pypto.cast {{.*}} -> tensor<4x64xf16>
 func.func @softmax(%a: memref<4x64xf16>) {
   %c0 = arith.constant 0 : index
