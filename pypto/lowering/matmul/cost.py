@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _ALIGNED_STRIDE = 1 << 20
 """Stands for a stride that is known only at run time."""
 _BURST_CYCLES = 16384
 """Stores that are this close together slow each other."""
+_LIKELY_SHARERS = 4
+"""How many cores are taken to read one factor at a time, when the cores share a user's loop."""
 _IDLE_PIPE_WEIGHT = 0.01
 _SHARED_PIPE_WEIGHT = 0.2
 """How much the pipes count that are not the busiest: next to nothing, unless other matmuls need them too."""
@@ -95,9 +98,12 @@ class Costs:
         self._misses = cache(self._find_misses)
 
     def cycles(self, plan: Plan) -> float:
-        """For guessed sizes, the geometric mean."""
-        cases = self.problem.cases
-        return float(math.prod([self._cycles(plan, sizes) for sizes in cases]) ** (1 / len(cases)))
+        return self._overall([self._cycles(plan, sizes) for sizes in self.problem.cases])
+
+    def _overall(self, cases: list[float]) -> float:
+        """For guessed sizes, the geometric mean of the times that a user would see."""
+        launch = self.target.launch_us * self.target.clock_mhz
+        return cases[0] if len(cases) == 1 else statistics.geometric_mean([launch + c for c in cases]) - launch
 
     def roofline(self, cached: bool = False) -> float:
         """What no plan can beat."""
@@ -110,7 +116,7 @@ class Costs:
 
     def roughly(self, m: int, n: int, may_keep: bool) -> float:
         """Quick and hopeful, to rank shapes of tile."""
-        problem, total = self.problem, 1.0
+        problem, cases = self.problem, []
         for batch, rows, columns, k in problem.cases:
             high, wide, depth = min(m, rows), min(n, columns), min(k, pto.LINE_BYTES // problem.lhs.element_bytes)
             down, across = count(rows, m), count(columns, n)
@@ -122,8 +128,8 @@ class Costs:
             loading = min(loading, lhs + rhs / min(tiles, down) if n < room else math.inf)
             store, work = self._store(high, wide, columns), max(self._product(high, wide, depth)) * k / depth
             wait = 0 if 2 * m * n * SUM_BYTES <= self.target.acc_bytes else store / 2
-            total *= tiles * max(loading, work + wait, store) + store * (not problem.neighbours)
-        return float(total ** (1 / len(problem.cases)))
+            cases.append(tiles * max(loading, work + wait, store) + store * (not problem.neighbours))
+        return self._overall(cases)
 
     def _cycles(self, plan: Plan, sizes: Sizes) -> float:
         problem, k = self.problem, sizes.k
@@ -205,17 +211,20 @@ class Costs:
                 lost = (1 - math.exp(-filled / target.l2_bytes)) * min(1, excess / target.l2_bytes)
         fetches = (1 + lost * (bands - 1), 1) if swizzle[1] else (1, 1 + lost * (bands - 1))
 
-        def fetching(matrix: Matrix, times: float, at_once: int, turns: int, users: int) -> _Fetching:
+        def fetching(matrix: Matrix, size: int, times: float, at_once: int, turns: int, users: int) -> _Fetching:
             users *= sizes.batch if matrix.is_shared else 1
             waiting = max(1, at_once / turns)
             fetchers = min(self.cores, sizes.batch * down * across) / waiting
             share = min(1, (times - matrix.is_cached) * waiting / users)
+            # What could stay in L1 for a whole loop must not move with its trips.
+            if problem.is_in_shared_loop and size > target.mat_bytes // 2:
+                share /= min(turns, _LIKELY_SHARERS)
             return _Fetching(share, fetchers / (target.gm_rate or math.inf))
 
         crossing = (fetches[0] - problem.lhs.is_cached) * lhs + (fetches[1] - problem.rhs.is_cached) * rhs
         return _Misses(
-            fetching(problem.lhs, fetches[0], columns, lhs_turns, across),
-            fetching(problem.rhs, fetches[1], rows, rhs_turns, down),
+            fetching(problem.lhs, lhs, fetches[0], columns, lhs_turns, across),
+            fetching(problem.rhs, rhs, fetches[1], rows, rhs_turns, down),
             (crossing + min(out, max(excess, 0))) / (target.gm_rate or math.inf),
         )
 

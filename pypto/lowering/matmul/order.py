@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from pypto.lowering.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder
+from collections.abc import Sequence
+
+from pypto.lowering.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder, total
+
+_TURN = 256
+_IRRATIONAL_STEPS = (159, 107, 77)
+"""In parts of a turn: about the fractions of the golden ratio, of root 2 and of (3 + root 13) / 2."""
 
 
 def tile_position(task: Expr, row_tiles: Index, column_tiles: Index, swizzle: tuple[int, int]) -> tuple[Expr, Expr]:
@@ -43,3 +49,9 @@ def first_panel(row: Expr, column: Expr, panels: Expr, at_once: tuple[int, int])
     """Where in K a tile starts, so that the tiles that share a factor at one time are spread evenly along it."""
     rows, columns = at_once
     return divide(remainder(row * columns + column * rows, rows * columns) * panels, rows * columns)
+
+
+def first_panel_by_trips(trips: Sequence[Expr], panels: Expr) -> Expr:
+    """The same for the trips of loops, where it is not known which share a factor. Any run of them is well spread."""
+    turn = total(trip * step for trip, step in zip(trips, _IRRATIONAL_STEPS, strict=False))
+    return divide(remainder(turn, _TURN) * panels, _TURN)

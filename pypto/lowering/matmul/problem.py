@@ -9,6 +9,7 @@ from xdsl.dialects import scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from pypto.dialects import pto, pypto
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import MX_BLOCK, size_of
 from pypto.lowering.accesses import root_of
 from pypto.lowering.functions import enclosing_device
@@ -65,6 +66,8 @@ class Problem(NamedTuple):
     has_channel_scales: bool = False
     neighbours: int = 0
     """How many matmuls take turns on the core in a loop, counting this one, and at most 2. 0 outside loops."""
+    is_in_shared_loop: bool = False
+    """Whether other cores run it at the same time, in other trips."""
 
     @property
     def sizes(self) -> Sizes:
@@ -91,6 +94,7 @@ def problem_of(op: pypto.MatmulOp, indices: IndexAnalysis, cores: int) -> Proble
         op.bias is not None,
         op.channel_scales is not None,
         min(_neighbours(op), 2) if cores == 1 else 0,
+        cores == 1 and bool(shared_loops(op)),
     )
 
 
@@ -114,9 +118,18 @@ def _destination(op: pypto.MatmulOp, indices: IndexAnalysis) -> Window | None:
 
 
 def _neighbours(op: pypto.MatmulOp) -> int:
-    device = enclosing_device(op)
-    loops = [loop for loop in loops_around(op) if device is None or device.is_ancestor(loop)]
+    loops = _loops_on_the_core(op)
     return sum(isinstance(other, pypto.MatmulOp) for other in loops[-1].walk()) if loops else 0
+
+
+def shared_loops(op: Operation) -> list[scf.ForOp]:
+    """The loops around `op` whose trips may go to different cores."""
+    return [loop for loop in _loops_on_the_core(op) if INDEPENDENT in loop.attributes]
+
+
+def _loops_on_the_core(op: Operation) -> list[scf.ForOp]:
+    device = enclosing_device(op)
+    return [loop for loop in loops_around(op) if device is None or device.is_ancestor(loop)]
 
 
 def loops_around(op: Operation) -> list[scf.ForOp]:

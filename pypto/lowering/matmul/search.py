@@ -103,7 +103,7 @@ class _Search:
 
     def _may_rotate(self, plan: Plan) -> bool:
         has_panels = plan.panel < self._problem.sizes.k and not (plan.keeps_lhs and plan.keeps_rhs)
-        return self._freedoms.rotate_k and has_panels and self._costs.cores > 1
+        return self._freedoms.rotate_k and has_panels and (self._costs.cores > 1 or self._problem.is_in_shared_loop)
 
     def _swizzles(self, plan: Plan) -> list[tuple[int, int]]:
         """The first is the one whose tiles at any one time read the fewest distinct bytes."""

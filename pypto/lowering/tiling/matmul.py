@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Attribute, Block, SSAValue
 
@@ -19,8 +20,9 @@ from pypto.errors import CompileError
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum, remainder
 from pypto.lowering.matmul.choice import choose_plan
-from pypto.lowering.matmul.order import first_panel, tile_position, together
+from pypto.lowering.matmul.order import first_panel, first_panel_by_trips, tile_position, together
 from pypto.lowering.matmul.plan import Plan
+from pypto.lowering.matmul.problem import shared_loops
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, TileBuilder, round_up, tile_count
 from pypto.lowering.window import Window, read_window, write_window
 from pypto.target import Target
@@ -100,11 +102,17 @@ class _MatmulLoops:
         with self.builder.grid([*batch, down * across], [1] * (len(batch) + 1)) as (*position, task):
             self.batch = [cut.start for cut in position]
             row, col = tile_position(task.start, down, across, self.plan.swizzle)
-            if self.plan.rotate_k:
-                counts = (int(min(tiles.upper_bound(), cores)) for tiles in (down, across))
-                at_once = together(next(counts), next(counts), self.plan.swizzle, cores)
-                self.first_panel = first_panel(row, col, tile_count(self.depth, self.plan.panel), at_once)
+            panels = tile_count(self.depth, self.plan.panel)
+            if self.plan.rotate_k and cores == 1:
+                self.first_panel = first_panel_by_trips([*map(self._trip, shared_loops(self.op))], panels)
+            elif self.plan.rotate_k:
+                rows, columns = (int(min(tiles.upper_bound(), cores)) for tiles in (down, across))
+                self.first_panel = first_panel(row, col, panels, together(rows, columns, self.plan.swizzle, cores))
             yield Cut.at(row * high, high, m), Cut.at(col * wide, wide, n)
+
+    def _trip(self, loop: scf.ForOp) -> Expr:
+        index, start, step = self.builder.indices.exprs((loop.body.block.args[0], loop.lb, loop.step))
+        return divide(index - start, step)
 
     @contextmanager
     def _pieces(self, whole: Cut, size: int) -> Iterator[Cut]:
