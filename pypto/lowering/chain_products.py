@@ -28,7 +28,7 @@ _MOST_TERMS = 32
 
 
 def _is_plain(op: pypto.MatmulOp) -> bool:
-    return pypto.element_type(op.result) == op.accumulator and op.epilogue == pypto.Epilogue() and not op.scales
+    return op.gives_plain_sums and not op.scales
 
 
 def _are_alike(terms: list[pypto.MatmulOp]) -> bool:

@@ -99,15 +99,17 @@ class _Fold(RewritePattern):
 
 
 class FoldBias(_Fold):
-    """The first product of each sum starts from the bias."""
+    """The first product of each sum starts from the bias. Zeros need not be added."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.AddOp, rewriter: PatternRewriter, /) -> None:
         for sums, addend in _either_way(op):
             matmul = _feeding(op, sums, pypto.MatmulOp)
-            if not (matmul and _gives_sums(matmul) and matmul.epilogue == pypto.Epilogue() and pypto.is_tensor(addend)):
+            if not (matmul and matmul.gives_plain_sums and pypto.is_tensor(addend)):
                 continue
             source = layout_source(addend)[0]
+            if isinstance(source.owner, pypto.FullOp) and _number(source.owner.value) == 0:
+                return rewriter.replace(op, [], [sums])
             if (
                 isinstance(cast := source.owner, pypto.CastOp)
                 and cast.operand_element in (f16, bf16)

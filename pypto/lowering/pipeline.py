@@ -27,6 +27,7 @@ from pypto.lowering.hoist_loads import HoistLoadsPass
 from pypto.lowering.insert_sync import InsertSyncPass
 from pypto.lowering.join_launches import JoinLaunchesPass
 from pypto.lowering.keep_on_chip import KeepOnChipPass
+from pypto.lowering.merge_k_loops import MergeKLoopsPass
 from pypto.lowering.move_reshapes import MoveReshapesPass
 from pypto.lowering.multi_buffer import MultiBufferPass
 from pypto.lowering.normalize import NormalizePass
@@ -46,6 +47,7 @@ from pypto.lowering.tile import TilePass
 
 _STEPS: tuple[type[ModulePass], ...] = (
     NormalizePass,
+    MergeKLoopsPass,
     FoldMatmulPass,
     SplitKPass,
     SplitConcatsPass,

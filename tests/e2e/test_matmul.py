@@ -208,14 +208,44 @@ def test_an_epilogue_means_the_same_when_evaluated_and_after_a_split(case):
 def test_a_product_is_added_to_its_destination_by_the_store():
     @pypto.jit
     def kernel(a, b, c):
-        for start in pypto.loop(0, 90, 32):
-            c[:] = c + wide(a[:, start : start + 32], b[start : start + 32])
+        c[:] = c + wide(a, b)
 
     c = blank(70, 50)
     compiled = pypto.compile(kernel, A, B, c)
     compiled(A, B, c)
     assert_array_equal(c, blank(70, 50) + SUMS)
     assert not uses_vector_cores(compiled)
+
+
+def summed_in_a_loop(start, stop, step, width, dtype=F32, restarts_at=None):
+    def product(a, bt):
+        total = pypto.zeros(70, 50, dtype=dtype)
+        for k in pypto.loop(start, stop, step):
+            part = pypto.matmul(a[:, k : k + width], bt[:, k : k + width], dtype, b_trans=True)
+            if restarts_at is not None and k == restarts_at:
+                total[:] = part
+            else:
+                total[:] = total + part
+        return pypto.cast(total, F16)
+
+    return product
+
+
+@pytest.mark.parametrize(
+    "loop, depths, merges",
+    [
+        ((0, 90, 32, 32), range(90), True),
+        ((10, 60, 16, 16, F32, 10), range(10, 74), True),
+        ((0, 90, 32, 16), [*range(16), *range(32, 48), *range(64, 80)], False),
+        ((0, 32, 16, 32), [*range(32), *range(16, 48)], False),
+        ((0, 90, 30, 30, F32, 30), range(30, 90), False),
+        ((0, 90, 32, 32, F16), range(90), False),
+    ],
+)
+def test_a_loop_over_neighbouring_slices_of_k_is_one_product(loop, depths, merges):
+    expected = exact(A[:, list(depths)], B[list(depths)]).astype("e")
+    compiled, _ = run(summed_in_a_loop(*loop), [A, B.T.copy()], expected)
+    assert uses_vector_cores(compiled) != merges
 
 
 def test_a_batch_that_shares_its_weights_loads_them_once():

@@ -147,6 +147,11 @@ class MatmulOp(TensorOp):
         return Epilogue(self.bias, self.channel_scales, scale, self.relu is not None)
 
     @property
+    def gives_plain_sums(self) -> bool:
+        """Whether the result is the accumulator, with no epilogue and no rounding."""
+        return element_type(self.result) == self.accumulator and self.epilogue == NO_EPILOGUE
+
+    @property
     def schedule(self) -> MatmulSchedule:
         recorded = self.attributes.get(SCHEDULE)
         return MatmulSchedule.from_attribute(recorded) if isinstance(recorded, DictionaryAttr) else MatmulSchedule()
