@@ -20,6 +20,7 @@ from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.carried import protect_carried_tiles
 from pypto.lowering.scheduling.fixed import fixed_memory
 from pypto.lowering.scheduling.flow import LOOPS, ancestors, origins, tile_inputs
+from pypto.lowering.scheduling.forecast import Forecast
 from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space
 from pypto.lowering.scheduling.placement import place, units_needed
 from pypto.target import Target
@@ -133,6 +134,8 @@ class AllocatePass(ModulePass):
 
     reuse: bool = True
     """Whether a tile may take the bytes of one that is dead. Without it, memories grow to hold every tile."""
+    avoid_stalls: bool = True
+    """Without it, a tile takes the first bytes that are free, even if that makes its pipe wait for another."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in device_functions(op):
@@ -152,8 +155,11 @@ class AllocatePass(ModulePass):
             for space, buffers in by_space(lifetimes.buffers).items():
                 units = reserved[space].bit_length() + sum(buffer.request().size for buffer in buffers)
                 target = _grown(function, target, space.value, units * pto.ALIGNMENT[space])
+        stalls = Forecast(lifetimes, target, indices).stalls() if self.reuse and self.avoid_stalls else {}
         return queues | {
             buffer.op: address
             for space, buffers in by_space(lifetimes.buffers).items()
-            for buffer, address in place(buffers, target.capacity(space.value), reserved[space]).items()
+            for buffer, address in place(
+                buffers, target.capacity(space.value), reserved[space], stalls.get(space, {})
+            ).items()
         }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 from xdsl.dialects import arith, scf
@@ -74,6 +75,15 @@ def tile_inputs(tile: SSAValue) -> Sequence[SSAValue]:
 
 def surely_runs(loop: scf.ForOp, indices: IndexAnalysis) -> bool:
     return indices.expr(loop.ub).surely_at_least(indices.expr(loop.lb) + 1)
+
+
+def most_trips(loop: Operation, indices: IndexAnalysis) -> int | None:
+    """None if no bound is known."""
+    if not isinstance(loop, scf.ForOp):
+        return None
+    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
+    most = (stop - start).upper_bound() / max(step.lower_bound(), 1)
+    return max(math.ceil(most), 0) if math.isfinite(most) else None
 
 
 def may_repeat(op: Operation, indices: IndexAnalysis) -> bool:

@@ -35,13 +35,17 @@ def release(key: int, before: Operation) -> None:
 
 @dataclass(eq=False)
 class Span:
-    """The moments of one block."""
+    """The moments of one block, or of an op with all its blocks."""
 
     parent: Span | None
     start: int
     end: int = 0
     loop: Operation | None = None
     """The loop that repeats this, if it is the whole of one."""
+    op: Operation | None = None
+    contents: list[Span | pto.Instruction] = field(default_factory=list)
+    declares: bool = False
+    """Whether a buffer is declared anywhere in it."""
 
     @property
     def scope(self) -> Span:
@@ -128,16 +132,16 @@ class Lifetimes:
         self._carried: list[tuple[SSAValue, Span]] = []
         self.whole = self._visit(ops, Span(None, 0))
         self.buffers = list(self._declared.values())
-        self._buffers_of = cache(self._find_buffers)
+        self.buffers_of = cache(self._find_buffers)
         for access in self._accesses:
-            for buffer in self._buffers_of(access.tile):
+            for buffer in self.buffers_of(access.tile):
                 buffer.accesses.append(access)
                 if isinstance(access.op, pto.Instruction):
                     buffer.pipes.append(access.op.pipe(arch))
         for buffer in self.buffers:
             self._measure(buffer)
         for tile, loop in self._carried:
-            for buffer in self._buffers_of(tile):
+            for buffer in self.buffers_of(tile):
                 if loop.start < buffer.declared < loop.end:
                     buffer.cover(loop)
         for buffer in self.buffers:
@@ -150,14 +154,18 @@ class Lifetimes:
             if isinstance(op, pto.AllocTileOp):
                 if op.addr is None:
                     self._declared[op.results[0]] = Buffer(op, self._now, span)
+                    span.declares = True
             elif op.regions:
-                whole = Span(span, self._now, loop=op if may_repeat(op, self._indices) else None)
+                whole = Span(span, self._now, loop=op if may_repeat(op, self._indices) else None, op=op)
+                span.contents.append(whole)
                 for block in (block for region in op.regions for block in region.blocks):
                     self._carried += ((tile, whole) for tile in tiles_among(block.args))
-                    self._visit(block.ops, Span(whole, self._now + 2))
+                    whole.contents.append(inner := self._visit(block.ops, Span(whole, self._now + 2)))
+                    span.declares |= inner.declares
                 whole.end = self._now + 1
             elif (tiles := tiles_among(op.operands)) and touches_tiles(op):
                 self._accesses += (Access(op, tile, self._now, span) for tile in tiles)
+                span.contents += [op] if isinstance(op, pto.Instruction) else []
         span.end = self._now + 1
         return span
 
@@ -193,7 +201,7 @@ class Lifetimes:
             source = self._whole_buffer(tile)
             if source is None or source.end != now + 1 or source.start == now or source.size != result.size:
                 continue
-            names = [name for name in op.operands if source in self._buffers_of(name)]
+            names = [name for name in op.operands if source in self.buffers_of(name)]
             if all(name in safe and same_placement(name, written[0]) for name in names):
                 source.end, result.start = now, now + 1
                 source.partners.append(result)

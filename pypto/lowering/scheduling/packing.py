@@ -5,7 +5,9 @@ Memory is counted in units of its alignment, and a set of units is the bits of a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 from pypto.lowering.scheduling.intervals import IntervalSets
@@ -62,6 +64,18 @@ def pack(requests: Sequence[Request[K]], good_enough: int = 0, reserved: int = 0
     return offsets
 
 
+def pack_apart(
+    requests: Sequence[Request[K]], apart: Iterable[tuple[K, K]], limit: int, reserved: int
+) -> dict[K, int] | None:
+    """Offsets below `limit` at which the pairs in `apart` share nothing either, if any are found."""
+    neighbours: dict[K, list[K]] = defaultdict(list)
+    for a, b in apart:
+        neighbours[a].append(b)
+        neighbours[b].append(a)
+    attempts = (_first_fit(sorted(requests, key=order), reserved, neighbours, limit) for order in _ORDERS[:3])
+    return next(filter(None, attempts), None)
+
+
 def height(requests: Iterable[Request[K]], offsets: dict[K, int]) -> int:
     return max((offsets[r.key] + r.size for r in requests), default=0)
 
@@ -98,11 +112,17 @@ def _best_first_fit(group: Sequence[Request[K]], taken: int, good_enough: int) -
     return min(attempts, key=lambda offsets: height(group, offsets))
 
 
-def _first_fit(requests: Sequence[Request[K]], taken: int) -> dict[K, int]:
+def _first_fit(
+    requests: Sequence[Request[K]], taken: int, apart: Mapping[K, Sequence[K]] | None = None, limit: float = math.inf
+) -> dict[K, int]:
+    """Empty if a request would end past `limit`."""
     occupancy = IntervalSets(r.start for r in requests)
     offsets: dict[K, int] = {}
+    placed: dict[K, int] = {}
     for key, size, start, end, partners in requests:
         busy = taken | occupancy.overlapping(start, end)
+        for other in apart.get(key, ()) if apart else ():
+            busy |= placed.get(other, 0)
         beside = {offsets[partner] for partner in partners if partner in offsets}
         choices = [
             offset
@@ -112,7 +132,10 @@ def _first_fit(requests: Sequence[Request[K]], taken: int) -> dict[K, int]:
         for offset in beside:
             busy |= units(offset, size)
         offsets[key] = min(choices) if choices else first_gap(busy, size)
-        occupancy.add(start, end, units(offsets[key], size))
+        if offsets[key] + size > limit:
+            return {}
+        placed[key] = units(offsets[key], size)
+        occupancy.add(start, end, placed[key])
     return offsets
 
 

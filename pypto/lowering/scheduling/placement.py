@@ -1,15 +1,13 @@
 """Chooses the addresses in one memory.
 
-Bytes that one pipe takes over from another make it wait. So a tile that is handed between pipes keeps its bytes
-for its whole loop (in straight-line code, the whole function) while there is room. With less room a result takes
-the slot of an input that is spent, and with less still the tiles take turns: each keeps its bytes until the next few
-have their own.
+Bytes that one pipe takes over from another make it wait. So the pairs of tiles that would stall each other lie apart,
+and while there is room a tile that is handed between pipes keeps its bytes for its whole loop (in straight-line code,
+the whole function), which also saves flags. With less room, the pairs that lose the fewest cycles share first.
 """
 
 from __future__ import annotations
 
 import itertools
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,11 +15,12 @@ from typing import Any
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CapacityError
+from pypto.lowering.scheduling.forecast import Pair
 from pypto.lowering.scheduling.lifetimes import Buffer, Span, tile_name
-from pypto.lowering.scheduling.packing import Request, height, loads, pack, units
+from pypto.lowering.scheduling.packing import Request, height, loads, pack, pack_apart, units
 
-_SMALL_SHARE = 64
-"""A tile is small when the largest is this many times its size, as with one value for each row."""
+_COST_LEVELS, _MOST_MOVES = 32, 96
+"""These bound the search for a placement in a crowded memory."""
 
 
 def units_needed(buffers: Sequence[Buffer], slots: Mapping[Span, int], limit: int, share_slots: bool) -> int:
@@ -69,94 +68,84 @@ def _shared_slots(group: Sequence[Buffer], scope: Span) -> dict[Buffer, Buffer]:
     return hosts
 
 
-def place(buffers: Sequence[Buffer], capacity: int, reserved: int) -> dict[Buffer, int]:
+def place(buffers: Sequence[Buffer], capacity: int, reserved: int, stalls: Mapping[Pair, float]) -> dict[Buffer, int]:
     """The address of each buffer within `capacity` bytes, clear of the units in `reserved`."""
     unit = pto.ALIGNMENT[buffers[0].type.space]
     limit, fixed = capacity // unit, reserved.bit_count()
-    exact = {buffer: buffer.request() for buffer in buffers}
-    handed: dict[Span, list[Buffer]] = defaultdict(list)
-    for buffer in sorted(buffers, key=lambda buffer: buffer.start):
-        if buffer.is_handed_over:
-            handed[buffer.home.scope].append(buffer)
-    distances = {scope: len(group) for scope, group in handed.items()}
-    sharing: dict[Span, dict[Buffer, Buffer]] = {}
-    while True:
-        hosts = {
-            guest: host
-            for scope, shared in sharing.items()
-            if distances[scope] == len(handed[scope])
-            for guest, host in shared.items()
-        }
-        stretched = {scope: _stretched(handed[scope], exact, scope, far) for scope, far in distances.items() if far}
-        current = exact | {request.key: request for group in stretched.values() for request in group}
-        requests = [request for buffer, request in current.items() if buffer not in hosts]
-        totals = loads(requests)
-        crowded = [moment for moment, load in totals if load + fixed > limit]
-        moment, needed = max(totals, key=lambda total: total[1])
-        needed += fixed
-        if not crowded:
-            offsets = _pack_by_pipes(requests, limit, reserved) or pack(requests, limit, reserved)
-            if (needed := height(requests, offsets)) <= limit:
-                return {buffer: offsets[hosts.get(buffer, buffer)] * unit for buffer in buffers}
-            crowded = sorted(end for r in requests if offsets[r.key] + r.size > limit for end in (r.start, r.end))
-            moment = crowded[0]
-        if not stretched:
+    exact = [buffer.request() for buffer in buffers]
+    roomy = [_for_its_whole_loop(request) if request.key.is_handed_over else request for request in exact]
+    offsets = None
+    if stalls and max(load for _, load in loads(roomy)) + fixed <= limit:
+        offsets = pack_apart(roomy, stalls, limit, reserved)
+    if offsets is None:
+        moment, needed = max(loads(exact), key=lambda total: total[1])
+        if (needed := needed + fixed) <= limit:
+            offsets = _with_fewest_stalls(exact, stalls, limit, reserved)
+            needed = height(exact, offsets)
+            moment = min((r.start for r in exact if offsets[r.key] + r.size > limit), default=0)
+        if offsets is None or needed > limit:
             live = [buffer for buffer in buffers if buffer.start <= moment <= buffer.end]
             raise _overflow(live, needed * unit, capacity, fixed * unit)
-        culprits = [
-            scope
-            for scope, group in stretched.items()
-            if any(bisect_left(crowded, r.start) < bisect_right(crowded, r.end) for r in group)
-        ] or list(stretched)
-        # Overlap matters least in outer loops.
-        outermost = min(map(_depth, culprits))
-        for scope in (scope for scope in culprits if _depth(scope) == outermost):
-            if scope not in sharing:
-                sharing[scope] = _shared_slots(handed[scope], scope)
-            else:
-                distances[scope] = _closer(distances[scope], handed[scope], limit)
+    return {buffer: offsets[buffer] * unit for buffer in buffers}
 
 
-def _pack_by_pipes(requests: Sequence[Request[Buffer]], limit: int, reserved: int) -> dict[Buffer, int] | None:
-    """Offsets that keep the tiles of a single pipe out of all bytes that change pipe, if there is room for that."""
-    handed, own = ([r for r in requests if r.key.is_handed_over == kind] for kind in (True, False))
-    # Reusing a few bytes saves nothing, and may cost a barrier in every trip.
-    small = max(request.size for request in requests) // _SMALL_SHARE
-    own = [
-        r._replace(start=min(r.start, scope.start), end=max(r.end, scope.end))
-        if r.size <= small and (scope := r.key.home.scope).loop is not None
-        else r
-        for r in own
-    ]
-    if not handed or not own or sum(max(load for _, load in loads(group)) for group in (handed, own)) > limit:
-        return None
-    offsets = pack(handed, limit, reserved)
-    for request in handed:
-        reserved |= units(offsets[request.key], request.size)
-    offsets |= pack(own, limit, reserved)
-    return offsets if height(requests, offsets) <= limit else None
+def _for_its_whole_loop(request: Request[Buffer]) -> Request[Buffer]:
+    scope = request.key.home.scope
+    return request._replace(start=min(request.start, scope.start), end=max(request.end, scope.end))
 
 
-def _stretched(
-    group: Sequence[Buffer], exact: Mapping[Buffer, Request[Buffer]], scope: Span, distance: int
-) -> list[Request[Buffer]]:
-    """Lifetimes that keep each of `group` apart from the next `distance`, or failing so many, to the end of `scope`."""
-    whole = distance == len(group)
-    ends = [*(buffer.start for buffer in group[distance:]), *[scope.end] * distance]
-    return [
-        exact[buffer]._replace(
-            start=min(buffer.start, scope.start) if whole else buffer.start, end=max(buffer.end, end)
-        )
-        for buffer, end in zip(group, ends, strict=True)
-    ]
+def _with_fewest_stalls(
+    requests: Sequence[Request[Buffer]], stalls: Mapping[Pair, float], limit: int, reserved: int
+) -> dict[Buffer, int]:
+    """Searches for the least cost from which on all pairs can lie apart. Past `limit` if the requests do not fit."""
+    costs = sorted(set(stalls.values()))
+    costs = costs[:: len(costs) // _COST_LEVELS + 1]
+    best, low, high = None, 0, len(costs)
+    while low < high:
+        level = (low + high) // 2 if low else 0
+        apart = (pair for pair, cost in stalls.items() if cost >= costs[level])
+        if offsets := pack_apart(requests, apart, limit, reserved):
+            best, high = offsets, level
+        else:
+            low = level + 1
+    best = best or pack(requests, limit, reserved)
+    if high and height(requests, best) <= limit:
+        _move_the_costliest(requests, best, stalls, limit, reserved)
+    return best
 
 
-def _closer(distance: int, group: Sequence[Buffer], limit: int) -> int:
-    return min(distance * 3 // 4, limit // min(buffer.size for buffer in group))
+def _move_the_costliest(
+    requests: Sequence[Request[Buffer]],
+    offsets: dict[Buffer, int],
+    stalls: Mapping[Pair, float],
+    limit: int,
+    reserved: int,
+) -> None:
+    """The search gives up every pair below one cost, though most of the code may have room for them."""
+    neighbours: dict[Buffer, dict[Buffer, float]] = defaultdict(dict)
+    for (a, b), cost in stalls.items():
+        neighbours[a][b] = neighbours[b][a] = cost
 
+    def cost_at(buffer: Buffer, offset: int) -> float:
+        pairs = neighbours[buffer].items()
+        return sum(cost for other, cost in pairs if -other.size < offsets[other] - offset < buffer.size)
 
-def _depth(scope: Span) -> int:
-    return 0 if scope.parent is None else 1 + _depth(scope.parent.scope)
+    for request in sorted(requests, key=lambda r: -cost_at(r.key, offsets[r.key]))[:_MOST_MOVES]:
+        buffer, size, start, end, partners = request
+        if not (least := cost_at(buffer, offsets[buffer])):
+            continue
+        live = [r.key for r in requests if r.start <= end and start <= r.end and r.key is not buffer]
+        busy = reserved
+        for other in live:
+            busy |= units(offsets[other], other.size)
+        edges = {offsets[o] + shift for o in (*live, *partners, *neighbours[buffer]) for shift in (0, o.size, -size)}
+        for offset in sorted(edges | {0, limit - size}):
+            if not 0 <= offset <= limit - size or busy & units(offset, size):
+                continue
+            if (cost := cost_at(buffer, offset)) < least and not any(
+                0 < abs(offsets[p] - offset) < size for p in partners
+            ):
+                least, offsets[buffer] = cost, offset
 
 
 def _overflow(live: Sequence[Buffer], needed: int, capacity: int, fixed: int) -> CapacityError:
