@@ -43,7 +43,7 @@ def _plan_flags(core: Core, data: Dependences, target: Target) -> None:
         if rounds > _ACKNOWLEDGING_ROUNDS:
             plan(body, reuse, Cure.FULL_BARRIER, supply)
             break
-        plan(body, reuse, Cure.FLAG, supply)
+        plan(body, reuse, Cure.FLAG, supply, [data])
         event_ids.fit(body, ids)
     if changed:
         prune(body, [data, reuse_dependences(body.steps, by_event=True)], Cure.FLAG)

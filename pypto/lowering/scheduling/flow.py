@@ -73,8 +73,9 @@ def tile_inputs(tile: SSAValue) -> Sequence[SSAValue]:
     return (tile.owner.source,) if isinstance(tile.owner, pto.TileAlias) else merged_values(tile)
 
 
-def surely_runs(loop: scf.ForOp, indices: IndexAnalysis) -> bool:
-    return indices.expr(loop.ub).surely_at_least(indices.expr(loop.lb) + 1)
+def surely_runs(loop: scf.ForOp, indices: IndexAnalysis, trips: int = 1) -> bool:
+    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
+    return stop.surely_at_least(start + step * (trips - 1) + 1)
 
 
 def most_trips(loop: Operation, indices: IndexAnalysis) -> int | None:

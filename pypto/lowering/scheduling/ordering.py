@@ -212,9 +212,19 @@ class Dependences:
             end.meet(path)
         if exits is not None and nest.repeats:
             exits[nest] = end.copy()
+        if nest.surely_repeats:
+            self._learn_from_second_trip(nest, end, known.issued)
         if nest.optional:
             end.meet(known)
         known.issued, known.done, known.flags = end.issued, end.done, end.flags
+
+    def _learn_from_second_trip(self, loop: Nest, end: Knowledge, earlier: int) -> None:
+        """Its flags carry word of the `earlier` events, which came before the loop, to further pipes."""
+        again = end.copy()
+        for _ in self.walk([step for step in loop.arms[0].steps if isinstance(step, Signal)], again):
+            pass
+        end.done = [done | more & earlier for done, more in zip(end.done, again.done, strict=True)]
+        end.flags = {flag: events | again.flags.get(flag, 0) & earlier for flag, events in end.flags.items()}
 
 
 def reuse_dependences(steps: Sequence[Step], by_event: bool) -> Dependences:

@@ -72,7 +72,10 @@ def pack_apart(
     for a, b in apart:
         neighbours[a].append(b)
         neighbours[b].append(a)
-    attempts = (_first_fit(sorted(requests, key=order), reserved, neighbours, limit) for order in _ORDERS[:3])
+    # Small buffers go last. Among the large they would shift them, so that each overlapped two others in time.
+    small = max(request.size for request in requests) // 8
+    orders = (sorted(sorted(requests, key=order), key=lambda r: r.size <= small) for order in _ORDERS[:3])
+    attempts = (_first_fit(order, reserved, neighbours, limit) for order in orders)
     return next(filter(None, attempts), None)
 
 

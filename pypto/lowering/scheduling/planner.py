@@ -41,13 +41,20 @@ class Cure(Enum):
     """For any."""
 
 
-def plan(body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, int]) -> None:
-    """Add sync until no dependence that `cure` is for can race. `supply` has the free ids of each route."""
+def plan(
+    body: Arm, dependences: Dependences, cure: Cure, supply: dict[Route, int], settled: Sequence[Dependences] = ()
+) -> None:
+    """Add sync until no dependence that `cure` is for can race, and keep the `settled` ones in order.
+
+    `supply` has the free ids of each route.
+    """
     renumber(body)
     tokens = Tokens(body, dependences, supply)
     _Planner(dependences, cure, tokens).plan(body)
-    if cure is Cure.FLAG:
-        tokens.ration(body.steps)
+    if cure is Cure.FLAG and tokens.are_too_many():
+        prune(body, [dependences, *settled], cure)
+        tokens = Tokens(body, dependences, supply)
+        tokens.ration()
     tokens.prime()
     renumber(body)
 
@@ -73,8 +80,6 @@ class _Planner:
                 self.plan(inner)
             if nest.repeats:
                 self._plan_back_edge(nest)
-                if self._cure is Cure.FLAG:
-                    self._tokens.ration([nest])
         self._plan_forward(arm)
 
     def _first(self, races: Iterator[Race]) -> tuple[Step, Step] | None:

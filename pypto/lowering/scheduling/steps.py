@@ -76,6 +76,7 @@ class Nest(Step):
         self.depth = depth
         """How many repeating nests enclose its arms."""
         self.arms: list[Arm] = []
+        self.surely_repeats = False
 
     @property
     def holds_loop(self) -> bool:
@@ -203,6 +204,7 @@ class Core:
             return self._add(ops_in(op.regions[0]), arm, depth)
         nest = Nest(op, optional, repeats, depth + repeats)
         nest.arm = arm
+        nest.surely_repeats = repeats and isinstance(op, scf.ForOp) and surely_runs(op, self._indices, trips=2)
         for region in op.regions:
             inner = Arm(nest)
             if isinstance(op, scf.IfOp) and region is op.true_region:

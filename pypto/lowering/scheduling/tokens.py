@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pypto.lowering.scheduling.ordering import Dependences, pipe_of
@@ -76,13 +76,22 @@ class Tokens:
                 self._merge(token, other)
         return True
 
-    def ration(self, steps: Sequence[Step]) -> None:
-        """Merge the tokens of `steps` until each route has ids to spare for its other flags."""
+    def are_too_many(self) -> bool:
+        return any(
+            token.ends is None and sum(_meet(_extent(token), _extent(other)) for other in tokens) > self._limit(route)
+            for route, tokens in self._by_route.items()
+            if len(tokens) > self._limit(route)
+            for token in tokens
+        )
+
+    def ration(self) -> None:
+        """Merge tokens until each route has ids to spare for its other flags."""
+        plain = Counter(flag.route for flag in planned_flags(self._body.steps) if not flag.loans)
         kept: dict[Route, list[Flag]] = defaultdict(list)
-        for token in sorted((flag for flag in planned_flags(steps) if flag.loans), key=lambda flag: _extent(flag)[0]):
+        for token in sorted(itertools.chain(*self._by_route.values()), key=lambda flag: _extent(flag)[0]):
             group = kept[token.route] = [other for other in kept[token.route] if _meet(_extent(other), _extent(token))]
             group.append(token)
-            if len(group) <= self._limit(token.route):
+            if len(group) <= max(self._limit(token.route), self._supply[token.route] - plain[token.route]):
                 continue
             # Other sync may have been pruned on the strength of where a token is primed, so those stay as they are.
             fresh = [other for other in group if other.ends is None]
@@ -109,7 +118,7 @@ class Tokens:
                     set_, first.wait.active = token.loans.pop(0).set, False
                 else:
                     insert_before(steps[0] if spare else child_of(None, first.wait), set_)
-                if last.wait.arm is self._body:
+                if last.wait.arm is self._body and token.loans:
                     wait, last.set.active = token.loans.pop().wait, False
                 else:
                     insert_after(steps[-1] if spare else child_of(None, last.set), wait)
@@ -242,10 +251,19 @@ def _merges_freely(a: Flag, b: Flag) -> bool:
 
 
 def _cost(a: Flag, b: Flag) -> tuple[bool, bool, float] | None:
-    """Whether merging takes overlap from a loop, whether it puts uses there in a queue, and the longest joined loan."""
+    """Whether the two meet in a loop, whether merging puts uses there in a queue, and how much it holds them up."""
     if (groups := _grouped(a, b, join_neighbours=True)) is None:
         return None
-    shared = _loops(a) & _loops(b)
+    if not (shared := _loops(a) & _loops(b)):
+        # A use now waits for the other token's last one, which is harmless if that was long before.
+        loans = [group[0] for group in groups]
+        start, end = _extent(a)
+        gaps = (
+            (later.wait.first - earlier.set.first) % (end - start + 1)
+            for earlier, later in itertools.pairwise([*loans, loans[0]])
+            if earlier.wait.flag is not later.wait.flag
+        )
+        return False, False, -min(gaps, default=0)
     affected = [group for group in groups if innermost_loop(group[0].wait) in shared]
     lengths = (max(loan.set.first for loan in group) - group[0].wait.first for group in affected)
-    return bool(shared), any(len(group) == 1 for group in affected), max(lengths, default=0)
+    return True, any(len(group) == 1 for group in affected), max(lengths, default=0)
