@@ -13,7 +13,6 @@ from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 from xdsl.rewriter import InsertPoint
 
@@ -27,9 +26,12 @@ from pypto.lowering.estimates import Estimates
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
-from pypto.lowering.matmul import choose_schedule, tile_position
-from pypto.lowering.mixed.chains import Chain, Grid, nearest_producers
+from pypto.lowering.matmul import tile_position
+from pypto.lowering.matmul.choice import choose_plan
+from pypto.lowering.matmul.search import Freedoms
+from pypto.lowering.mixed.chains import Chain, Grid, group_of, nearest_producers
 from pypto.lowering.parts import FREE, Box, Parts
+from pypto.lowering.schedule_matmul import SchedulingPass
 from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.window import layout_source
 from pypto.target import Target
@@ -44,6 +46,7 @@ class ChainTiles(RewritePattern):
 
     function: Operation
     target: Target
+    freedoms: Freedoms
 
     def __post_init__(self) -> None:
         self._indices = IndexAnalysis()
@@ -82,9 +85,10 @@ class ChainTiles(RewritePattern):
                 for other in self._order.conflicts(access, last)
             )
 
-        chain = Chain(value, sorted(producers, key=self._order.position), write, may_read, self._indices, self.target)
-        if (found := chain.best_grid(matmul, cores)) is not None:
-            self._build_loop(chain, *found, rewriter)
+        ops = sorted(producers, key=self._order.position)
+        chain = Chain(value, ops, write, may_read, self._indices, self.target, cores, self.freedoms)
+        if (grid := chain.best_grid(matmul)) is not None:
+            self._build_loop(chain, grid, chain.choice(matmul).plan.swizzle, rewriter)
 
     def _cores_for(self, matmul: pypto.MatmulOp) -> int:
         """What the independent loops around it leave."""
@@ -112,9 +116,9 @@ class ChainTiles(RewritePattern):
             with builder.loop(0, product(grid.counts), marks=[INDEPENDENT]) as task:
                 box = grid.box(_position(task, grid.counts, swizzle))
                 parts = Parts(list(reversed(chain.parts(grid).steps)), [(value, box)], self._indices)
-                for op in parts.steps:
+                for op, boxes in parts.steps.items():
                     if isinstance(op, pypto.MatmulOp):
-                        self._settle_request(op)
+                        self._settle_schedule(op, next(iter(boxes)), chain)
                 parts.build(builder)
                 builder.stand_for(last)
                 tile = parts.part(value, box, builder)
@@ -129,12 +133,15 @@ class ChainTiles(RewritePattern):
         self._order = AccessOrder(self.function, self._indices)
         self._chain_inputs([value for value in parts.inputs() if not isinstance(value.owner, FREE)], rewriter)
 
-    def _settle_request(self, op: pypto.MatmulOp) -> None:
-        """A requested tile is judged against the whole product, as its author meant it."""
-        if pypto.CUBE_TILE in op.attributes:
-            granted = choose_schedule(op, self._indices, self.target, self.target.cube_cores)
-            op.schedule = replace(op.schedule, block=granted.block, step=granted.step)
-            del op.attributes[pypto.CUBE_TILE]
+    def _settle_schedule(self, op: pypto.MatmulOp, part: Box, chain: Chain) -> None:
+        """Only the whole product shows what a request meant, and what the cores share in L2."""
+        is_own_tile = all(
+            e.upper_bound() == size for e, size in zip(part.extents[-2:], group_of(chain.choice(op).plan), strict=True)
+        )
+        if pypto.CUBE_TILE in op.attributes or is_own_tile:
+            plan = choose_plan(op, self._indices, self.target, chain.cores, self.freedoms)
+            op.schedule = replace(plan.schedule(), swizzle=None)
+            op.attributes.pop(pypto.CUBE_TILE, None)
 
 
 def _position(task: Expr, counts: Sequence[Expr], swizzle: tuple[int, int]) -> list[Expr]:
@@ -154,7 +161,7 @@ def _position(task: Expr, counts: Sequence[Expr], swizzle: tuple[int, int]) -> l
 
 
 @dataclass(frozen=True)
-class ChainTilesPass(ModulePass):
+class ChainTilesPass(SchedulingPass):
     name = "pypto-chain-tiles"
 
     chain_tiles: bool = True
@@ -163,7 +170,7 @@ class ChainTilesPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op) if self.chain_tiles else ():
             if any(isinstance(nested, pypto.MatmulOp) for nested in function.walk()):
-                pattern = ChainTiles(function, target_of(op))
+                pattern = ChainTiles(function, target_of(op), self.freedoms)
                 if PatternRewriteWalker(pattern, walk_reverse=True, apply_recursively=False).rewrite_region(
                     function.body
                 ):

@@ -21,7 +21,7 @@ from pypto.lowering.accesses import buffers_behind, name_of, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
 from pypto.lowering.estimates import trip_count
-from pypto.lowering.functions import has_sections, host_functions, needs_cube
+from pypto.lowering.functions import block_index, has_sections, host_functions, needs_cube
 from pypto.lowering.index_analysis import IndexAnalysis, varies_in
 from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
 from pypto.target import Target
@@ -36,7 +36,7 @@ _WORKSPACE_ALIGNMENT = 512
 def spread_loops(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target, rewriter: PatternRewriter) -> None:
     """The outer loop takes as many cores as it has trips, and the loops inside it share out the rest."""
     outer = _sole_independent_loop(device.body.block)
-    if outer is None or _core_of(device) is not None:
+    if outer is None or any(isinstance(op, pto.GetBlockIdxOp) for op in device.walk()):
         return
     cores = target.cube_cores if needs_cube(device) else target.vector_cores
     uneven = _uneven_inner_loop(outer, cores, indices)
@@ -54,10 +54,6 @@ def spread_loops(device: pypto.DeviceOp, indices: IndexAnalysis, target: Target,
         position = core if loop is shares[-1][0] else remainder(core, share)
         _interleave(loop, position, share, indices, rewriter)
         core = divide(core, share)
-
-
-def _core_of(device: pypto.DeviceOp) -> SSAValue | None:
-    return next((op.result for op in device.walk() if isinstance(op, pto.GetBlockIdxOp)), None)
 
 
 def _uneven_inner_loop(outer: scf.ForOp, cores: int, indices: IndexAnalysis) -> scf.ForOp | None:
@@ -140,7 +136,7 @@ class DistributeLoops(RewritePattern):
     def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
         if not has_sections(op):
             spread_loops(op, self.indices, self.target, rewriter)
-        core = ZERO if (value := _core_of(op)) is None else self.indices.expr(value)
+        core = ZERO if (value := block_index(op)) is None else self.indices.expr(value)
         with (host := IRBuilder(rewriter, self.indices, op)).at(InsertPoint.before(op)):
             self._privatize_workspace(op, self.indices.expr(op.blocks), core, host, rewriter)
 

@@ -2,7 +2,7 @@
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HOST
@@ -19,6 +19,13 @@ def enclosing_device(op: Operation) -> pypto.DeviceOp | None:
     while parent is not None and not isinstance(parent, pypto.DeviceOp):
         parent = parent.parent_op()
     return parent
+
+
+def block_index(device: pypto.DeviceOp | None) -> SSAValue | None:
+    """The number of the core or group, once the launch's loops have been spread."""
+    return next(
+        (op.result for op in (device.body.block.ops if device else ()) if isinstance(op, pto.GetBlockIdxOp)), None
+    )
 
 
 def stages_in(op: Operation) -> list[pypto.StageOp]:

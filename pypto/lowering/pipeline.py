@@ -80,7 +80,7 @@ _STEPS: tuple[type[ModulePass], ...] = (
 )
 
 OPTIONS: dict[str, type[ModulePass]] = {field.name: step for step in _STEPS for field in fields(step)}
-"""Each option of the pipeline, and the one pass that takes it."""
+"""Each option of the pipeline, and the last pass that takes it."""
 
 
 def checked_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,7 +126,7 @@ class PyptoPipelinePass(ModulePass):
         except PyptoError as error:
             raise CompileError(error.message, location_of(module)) from None
         return [
-            step(**{name: value for name, value in options.items() if OPTIONS[name] is step})
+            step(**{name: value for name, value in options.items() if name in step.__dataclass_fields__})
             for step in _STEPS
             if self.auto_sync or step is not InsertSyncPass
         ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -17,10 +17,8 @@ from pypto.lowering.matmul.search import Freedoms
 
 
 @dataclass(frozen=True)
-class ScheduleMatmulPass(ModulePass):
-    """The options limit what the compiler chooses. What the user chose stands."""
-
-    name = "pypto-schedule-matmul"
+class SchedulingPass(ModulePass):
+    """One that chooses schedules. The options limit what the compiler chooses. What the user chose stands."""
 
     tile_search: bool = True
     """Without it, a tile is as large as L0C holds."""
@@ -35,8 +33,17 @@ class ScheduleMatmulPass(ModulePass):
     rotate_k: bool = True
     """Without it, every tile sums K from its start."""
 
+    @property
+    def freedoms(self) -> Freedoms:
+        return Freedoms(*(getattr(self, name) for name in Freedoms._fields))
+
+
+@dataclass(frozen=True)
+class ScheduleMatmulPass(SchedulingPass):
+    name = "pypto-schedule-matmul"
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        target, freedoms = target_of(op), Freedoms(**asdict(self))
+        target, freedoms = target_of(op), self.freedoms
         for function in host_functions(op):
             indices = IndexAnalysis()
             for matmul in function.walk():

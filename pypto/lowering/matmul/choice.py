@@ -89,16 +89,6 @@ class Chooser:
             decided = decided.over(MatmulSchedule(resident=(1, 1)))
         return [Choice(cycles + summing, plan, slices) for cycles, plan in self._ranked(problem, decided)]
 
-    def cycles_of_part(self, batch: int, m: int, n: int, neighbours: int) -> float:
-        """For that much of the result, in a loop with so many matmuls."""
-        cases = tuple(sizes._replace(batch=batch, m=m, n=n) for sizes in self.problem.cases)
-        part = self.problem._replace(
-            cases=cases[-1:], unbounded=self.problem.unbounded.strip("mn"), neighbours=neighbours
-        )
-        decided = replace(self._decided, swizzle=None, split_k=None)
-        ranked = ranked_plans(part, self._target, self._cores, decided, self._freedoms)
-        return ranked[0].cycles if ranked else math.inf
-
     def slice_counts(self) -> list[int]:
         """Those that give each slice some depth, and may fill the cores."""
         most = min(self._cores, self.problem.sizes.k * self.problem.lhs.element_bytes // pto.LINE_BYTES)

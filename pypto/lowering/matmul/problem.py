@@ -12,7 +12,7 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import MX_BLOCK, size_of
 from pypto.lowering.accesses import root_of
-from pypto.lowering.functions import enclosing_device
+from pypto.lowering.functions import block_index, enclosing_device
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr, product
 from pypto.lowering.scheduling.flow import ancestors
@@ -94,7 +94,7 @@ def problem_of(op: pypto.MatmulOp, indices: IndexAnalysis, cores: int) -> Proble
         op.bias is not None,
         op.channel_scales is not None,
         min(_neighbours(op), 2) if cores == 1 else 0,
-        cores == 1 and bool(shared_loops(op)),
+        cores == 1 and bool(shared_loops(op) or block_index(enclosing_device(op))),
     )
 
 

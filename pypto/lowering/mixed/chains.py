@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xdsl.ir import Operation, SSAValue
 
@@ -14,7 +14,9 @@ from pypto.dialects.elements import size_of
 from pypto.lowering.estimates import Estimates
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, minimum
-from pypto.lowering.matmul.choice import Chooser
+from pypto.lowering.matmul.choice import Choice, Chooser
+from pypto.lowering.matmul.plan import Plan
+from pypto.lowering.matmul.search import Freedoms
 from pypto.lowering.parts import FREE, Box, Parts
 from pypto.lowering.window import LayoutOp
 from pypto.target import Target
@@ -25,6 +27,8 @@ _STRIP_HEIGHTS = (128, 64, 32, 16)
 _MOST_BYTES = 2 << 20
 """Of one value in one tile."""
 _MOST_OPS = 256
+_LONGEST_SIDE = 256
+"""Of a tile in L0C, whose other side is then half as long."""
 _HANDOVER_CYCLES = 700
 _INSTRUCTION_CYCLES = 25
 _LOAD_LATENCY = 250
@@ -65,6 +69,9 @@ class Chain:
     """Whether some boxes of a view could be read when the given box of the value is computed."""
     indices: IndexAnalysis
     target: Target
+    cores: int
+    freedoms: Freedoms
+    _choices: dict[pypto.MatmulOp, Choice] = field(default_factory=dict)
 
     def parts(self, grid: Grid) -> Parts:
         """What one tile needs."""
@@ -82,17 +89,20 @@ class Chain:
 
         return Parts(self.ops, [(self.value, box)], self.indices, is_kept_whole)
 
-    def best_grid(self, matmul: pypto.MatmulOp, cores: int) -> tuple[Grid, tuple[int, int]] | None:
-        """With the order of its tiles. None if whole stages, one after the other, are as quick."""
-        schedule = Chooser(matmul, self.indices, self.target, cores).choices()[0].schedule
-        assert schedule.block and schedule.resident and schedule.swizzle
-        (rows, columns, _), (down, across) = schedule.block, schedule.resident
-        tiles: list[tuple[int, int | None]] = [(rows * down, columns * across), (rows, columns), (rows, None)]
+    def choice(self, matmul: pypto.MatmulOp) -> Choice:
+        """How it would run by itself."""
+        if matmul not in self._choices:
+            self._choices[matmul] = Chooser(matmul, self.indices, self.target, self.cores, self.freedoms).choices()[0]
+        return self._choices[matmul]
+
+    def best_grid(self, matmul: pypto.MatmulOp) -> Grid | None:
+        """None if whole stages, one after the other, are as quick."""
+        plan = self.choice(matmul).plan
+        tiles: list[tuple[int, int | None]] = [group_of(plan), (plan.m, plan.n), (plan.m, None)]
         if matmul.schedule.block is None and pypto.CUBE_TILE not in matmul.attributes:
             tiles += [*_TILES, *((height, None) for height in _STRIP_HEIGHTS)]
-        gains = {grid: self._gain(grid, cores) for grid in dict.fromkeys(self._grids(tiles))}
-        best = max(gains, key=gains.__getitem__, default=None)
-        return (best, schedule.swizzle) if best and gains[best] > 0 else None
+        gains = {grid: self._gain(grid) for grid in dict.fromkeys(self._grids(tiles))}
+        return max((grid for grid in gains if gains[grid] > 0), key=gains.__getitem__, default=None)
 
     def _grids(self, tiles: Sequence[tuple[int, int | None]]) -> Iterator[Grid]:
         """A product's rows, and its columns, may each have become several axes."""
@@ -104,26 +114,43 @@ class Chain:
                 if any(sizes):
                     yield Grid(extents, sizes)
 
-    def _gain(self, grid: Grid, cores: int) -> float:
+    def _gain(self, grid: Grid) -> float:
         """The cycles that the pipeline saves."""
-        estimates = Estimates(self.indices, self.target)
+        estimates, cores = Estimates(self.indices, self.target), self.cores
         work = {op: boxes for op, boxes in self.parts(grid).steps.items() if not isinstance(op, FREE)}
         matmuls = [op for op in work if isinstance(op, pypto.MatmulOp)]
         if not 0 < len(matmuls) < len(work) or any(_bytes(op, b) > _MOST_BYTES for op in work for b in work[op]):
             return 0
         tiles = math.prod(map(estimates.bound, grid.counts))
-        cube = sum(self._part_cycles(op, box, len(matmuls)) for op in matmuls for box in work[op])
+        cube = sum(self._part_cycles(op, box, estimates) for op in matmuls for box in work[op])
         vector = sum(estimates.op_cycles(op) for op in work if op not in matmuls) / 2
         moved = sum(2 * _bytes(op, box) for op in matmuls for box in work[op]) * tiles / self.target.gm_to_vec_rate / 2
         vector = max(vector, moved)
-        apart = sum(Chooser(op, self.indices, self.target, cores).choices()[0].cycles for op in matmuls)
+        apart = sum(self.choice(op).cycles for op in matmuls)
         apart += vector / min(cores, max(1, vector / _HANDOVER_CYCLES)) + _BARRIER_CYCLES * len(matmuls)
         shorter, longer = sorted((cube, vector / tiles + _INSTRUCTION_CYCLES * len(work) + _LOAD_LATENCY))
         return apart * _DOUBT - (math.ceil(tiles / cores) * longer + shorter + _HANDOVER_CYCLES * len(matmuls))
 
-    def _part_cycles(self, op: pypto.MatmulOp, box: Box, neighbours: int) -> float:
-        *batch, rows, columns = (int(max(1, extent.upper_bound())) for extent in box.extents)
-        return Chooser(op, self.indices, self.target, 1).cycles_of_part(math.prod(batch), rows, columns, neighbours)
+    def _part_cycles(self, op: pypto.MatmulOp, box: Box, estimates: Estimates) -> float:
+        """Scaled from what the matmul's own tile takes, by how much more or less there is to load and to multiply."""
+        *batch, rows, columns = map(estimates.bound, self.indices.extents(op.result))
+        size, (cycles, plan, _) = size_of(pypto.element_type(op.lhs)), self.choice(op)
+        rate = self.target.peak_macs(size) / self.target.cube_cores
+
+        def effort(m: float, n: float) -> float:
+            high, wide = (min(side, _LONGEST_SIDE) for side in (m, n))
+            high = min(high, _LONGEST_SIDE**2 / 2 / wide)
+            return m * n * max(1 / rate, (1 / high + 1 / wide) * size / self.target.gm_to_mat_rate)
+
+        high, wide = map(min, group_of(plan), (rows, columns))
+        rounds = math.ceil(math.prod(batch) * math.ceil(rows / high) * math.ceil(columns / wide) / self.cores)
+        *count, m, n = (max(1, extent.upper_bound()) for extent in box.extents)
+        return cycles / rounds * math.prod(count) * effort(m, n) / effort(high, wide)
+
+
+def group_of(plan: Plan) -> tuple[int, int]:
+    """The rows and columns that one core takes at a time."""
+    return plan.m * plan.rows, plan.n * plan.columns
 
 
 def nearest_producers(value: SSAValue, beside: Operation) -> list[Operation]:

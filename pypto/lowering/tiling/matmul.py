@@ -17,6 +17,7 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import MX_BLOCK, f8e8m0, ui64
 from pypto.errors import CompileError
+from pypto.lowering.functions import block_index, enclosing_device
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum, remainder
 from pypto.lowering.matmul.choice import choose_plan
@@ -104,7 +105,9 @@ class _MatmulLoops:
             row, col = tile_position(task.start, down, across, self.plan.swizzle)
             panels = tile_count(self.depth, self.plan.panel)
             if self.plan.rotate_k and cores == 1:
-                self.first_panel = first_panel_by_trips([*map(self._trip, shared_loops(self.op))], panels)
+                core = block_index(enclosing_device(self.op))
+                trips = [self.builder.indices.expr(core)] if core else [*map(self._trip, shared_loops(self.op))]
+                self.first_panel = first_panel_by_trips(trips, panels)
             elif self.plan.rotate_k:
                 rows, columns = (int(min(tiles.upper_bound(), cores)) for tiles in (down, across))
                 self.first_panel = first_panel(row, col, panels, together(rows, columns, self.plan.swizzle, cores))

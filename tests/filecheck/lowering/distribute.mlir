@@ -68,3 +68,22 @@ func.func @each_core_has_its_own_workspace(%x: memref<4096x16xf32>, %out: memref
   }
   func.return
 }
+
+// Every core goes through the outer loop, and carries on where the deal of the last inner loop stopped.
+// CHECK-LABEL: @uneven_trips_are_dealt
+// CHECK: pypto.device[%c48]
+// CHECK: scf.for {{.*}} to %c50 step %c1 iter_args
+// CHECK: scf.for {{.*}} step %c48
+func.func @uneven_trips_are_dealt(%x: memref<50x50x256xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c50 = arith.constant 50 : index
+  scf.for %i = %c0 to %c50 step %c1 {
+    scf.for %j = %c0 to %i step %c1 {
+      %t = pypto.view %x[%i, %j, %c0] : memref<50x50x256xf32> -> tensor<1x1x256xf32>
+      %e = pypto.exp %t : tensor<1x1x256xf32> -> tensor<1x1x256xf32>
+      pypto.assemble %e into %x[%i, %j, %c0] : tensor<1x1x256xf32>, memref<50x50x256xf32>
+    }
+  }
+  func.return
+}

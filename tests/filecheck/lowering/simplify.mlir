@@ -141,3 +141,20 @@ func.func @keeps_a_copy_that_restores_or_moves(%x: memref<4xi32>, %y: memref<2x2
   pypto.assemble %t into %y[%c0, %c0] : tensor<2x2xi32>, memref<2x2xi32>
   func.return
 }
+
+// CHECK-LABEL: @a_carried_extent_that_settles
+// CHECK-NOT: iter_args
+// CHECK: pypto.view %x[{{.*}}] (%[[ROWS:.*]]) :
+func.func @a_carried_extent_that_settles(%x: memref<64xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c64 = arith.constant 64 : index
+  %last = scf.for %i = %c0 to %n step %c1 iter_args(%valid = %c64) -> (index) {
+    %rows = arith.minsi %valid, %n : index
+    %t = pypto.view %x[%c0] (%rows) : memref<64xf32> -> tensor<?xf32>
+    %e = pypto.exp %t : tensor<?xf32> -> tensor<?xf32>
+    pypto.assemble %e into %x[%c0] : tensor<?xf32>, memref<64xf32>
+    scf.yield %rows : index
+  }
+  func.return
+}
