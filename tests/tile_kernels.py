@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from engines import assert_fast_engine_agrees, copied
 
 from pypto.dialects.elements import element_of
 from pypto.driver.parsing import parse_module
@@ -174,7 +175,9 @@ class Kernel:
 
     def run(self, block_dim=1):
         module = self.module()
+        before = copied(self.arguments)
         profile = simulate(module, self.arguments, block_dim=block_dim)[1]
+        assert_fast_engine_agrees(module, before, self.arguments, block_dim)
         SIMULATED.update(op.name for op in module.walk())
         return profile
 

@@ -73,6 +73,14 @@ class CompiledKernel:
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         """What a call gives, together with the profile of that same run."""
+        if self._engine.name == "fast":
+            # Faults come first, then the profile, while the arguments are as they were.
+            self._check_workspace()
+            binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
+            with without_ir_dumps():
+                self._fast_engine_for(binding).check(binding.values, block_dim)
+            profile = CompiledKernel.profile(self, *arguments, block_dim=block_dim)
+            return CompiledKernel.__call__(self, *arguments, block_dim=block_dim), profile
         self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():

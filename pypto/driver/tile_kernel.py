@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from pypto.driver.signature import Parameter
 from pypto.errors import ArgumentTypeError, ArgumentValueError, HazardError, OutOfBoundsError
 from pypto.interpreter import Simulator
 from pypto.target import Target
+
+if TYPE_CHECKING:
+    from pypto.backend.fast import FastEngine
 
 _MOST_NAMES_LISTED = 20
 
@@ -88,7 +91,7 @@ class TileKernel(CompiledKernel):
         kernel, parts, binding = self._bind(arrays, keep_unchanged=False)
         written = (part for buffer, part in parts.items() if buffer.is_written)
         with restored_on_fault(written), without_ir_dumps():
-            kernel._simulator.run([parts[buffer] for buffer in kernel._buffers])
+            kernel._runner.run([parts[buffer] for buffer in kernel._buffers])
         binding.finish(())
 
     @collector_paused()
@@ -117,6 +120,10 @@ class TileKernel(CompiledKernel):
     @cached_property
     def _simulator(self) -> Simulator:
         return Simulator(self._lowered)
+
+    @cached_property
+    def _runner(self) -> Simulator | FastEngine:
+        return self._engine.fast_engine(self._lowered) if self._engine.name == "fast" else self._simulator
 
     def _merge(
         self, uses: Mapping[Symbol, list[Buffer]], arrays: Mapping[Symbol, Array], twins: Sequence[tuple[int, int]]

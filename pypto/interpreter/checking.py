@@ -2,41 +2,121 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto, pypto
+from pypto.dialects.elements import is_element
 from pypto.interpreter.core import NeedsValues
-from pypto.interpreter.simulator import Simulator, entry_of
+from pypto.interpreter.instructions import placing_operands
+from pypto.interpreter.simulator import Simulator
+from pypto.interpreter.timing.slicing import READS, Flow, Slice, controls, deciding_values
+
+_PASS_VALUES_ON = scf.YieldOp, scf.ConditionOp, func.ReturnOp, func.CallOp, pypto.LaunchOp
+
+
+def _is_number(value: SSAValue) -> bool:
+    return isinstance(value.type, IndexType) or is_element(value.type)
+
+
+def _deciding_operands(op: Operation) -> Iterable[SSAValue]:
+    """The numbers that decide what an op touches, whether it runs, or whether it fails."""
+    if op.regions or isinstance(op, _PASS_VALUES_ON):
+        return controls(op)
+    if op.dialect_name() == "arith":
+        if isinstance(op, arith.SelectOp):
+            # It passes on the poison of one side alone.
+            return [op.cond]
+        return op.operands[1:] if "div" in op.name or "rem" in op.name else ()
+    if isinstance(op, pto.ScalarAccess):
+        return [op.offset]  # type: ignore[attr-defined]
+    if isinstance(op, pto.Instruction) and not isinstance(op, pto.Pop):
+        return [op.operands[position] for position in placing_operands(op)]
+    if isinstance(op, pypto.StoreOp | pto.ArraySet):
+        return op.operands[2:] if isinstance(op, pypto.StoreOp) else op.operands[1:-1]
+    return () if isinstance(op, pto.PrintOp) else filter(_is_number, op.operands)
+
+
+def _deciding_reads(flow: Flow) -> Iterator[SSAValue]:
+    """Those of them that come from data."""
+    seen: set[SSAValue] = set()
+    pending = [operand for op in flow.ops for operand in _deciding_operands(op)]
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        if (sources := flow.forwarded(value)) is not None:
+            pending += sources
+        elif isinstance(op := value.owner, READS):
+            yield value
+        elif isinstance(op, Operation):
+            pending += (v for source in (op, *flow.array_sets(op)) for v in source.operands if _is_number(v))
+
+
+def _steering_operands(op: Operation) -> Sequence[SSAValue]:
+    """The operands whose values say where an instruction takes poison, or what it touches."""
+    if isinstance(op, pto.Selection):
+        return op.operands[:1]
+    if isinstance(op, pto.TMrgSortOp):
+        return op.reads()
+    if isinstance(op, pto.TGatherOp) and op.count is not None:
+        return op.operands[:2]
+    return op.operands[1:2]
 
 
 class Checker:
-    """Races, poison and bounds follow from addresses alone, until an address or a branch follows from data."""
+    """Races, poison and bounds follow from addresses alone, until an address or a branch follows from data.
+
+    Masks and index tiles are computed only once a check has been found to need them: when poison reaches the
+    instruction that they steer, or they place an access that could race. Whoever runs it must check the indices.
+    """
 
     def __init__(self, module: ModuleOp):
-        self._module = module
-        self._prepare(any(isinstance(op, pto.ScalarRead | pypto.LoadOp) for op in module.walk()))
+        self._module, self._flow = module, Flow(module)
+        self._wanted = list(_deciding_reads(self._flow))
+        self._steered: set[Operation | SSAValue] = set()
+        self._prepared: dict[tuple[int, ...], tuple[Slice, Simulator]] = {}
 
-    def _prepare(self, computes: bool) -> None:
-        computed: set[Operation] = set(self._module.walk()) if computes else set()
-        self._deciding = range(len(entry_of(self._module).args) if computes else 0)
-        self._simulator = Simulator(self._module, computed)
-
-    def check(self, arguments: Sequence[Any], block_dim: int = 1) -> Sequence[int]:
+    def check(self, arguments: Sequence[Any], block_dim: int = 1) -> frozenset[int]:
         """Raise what a run would, leaving the arguments as they are. Gives the positions of those that it read."""
+        starts = [a.__array_interface__["data"] if isinstance(a, np.ndarray) else n for n, a in enumerate(arguments)]
+        same_as = tuple(map(starts.index, starts))
         while True:
-            copies = {id(a): a.copy() for n, a in enumerate(arguments) if n in self._deciding and _is_writable(a)}
+            needed, simulator = self._prepare(same_as)
             try:
-                self._simulator.run([copies.get(id(a), a) for a in arguments], block_dim=block_dim)
-            except NeedsValues:
-                self._prepare(True)
+                simulator.run(_with_copies(arguments, needed.written, same_as), block_dim=block_dim)
+            except NeedsValues as need:
+                # A scatter must not write values that are not computed.
+                self._steered.add(need.op.indices if isinstance(need.op, pto.MScatterOp) else need.op)
+                self._wanted += _steering_operands(need.op)
+                self._prepared.clear()
             else:
-                return self._deciding
+                return needed.read
+
+    def _prepare(self, same_as: tuple[int, ...]) -> tuple[Slice, Simulator]:
+        if same_as not in self._prepared:
+            needed = Slice(frozenset(), frozenset(), frozenset())
+            if self._wanted:
+                needed = deciding_values(self._flow, self._wanted, same_as)
+            self._prepared[same_as] = needed, Simulator(self._module, needed.ops | self._steered)
+        return self._prepared[same_as]
 
 
-def _is_writable(argument: Any) -> bool:
-    return isinstance(argument, np.ndarray) and argument.flags.writeable
+def _with_copies(arguments: Sequence[Any], positions: Iterable[int], same_as: Sequence[int]) -> list[Any]:
+    """Arguments that are one memory stay so."""
+    values = list(arguments)
+    memories: dict[int, Any] = {}
+    copies: dict[int, Any] = {}
+    for position in positions:
+        array = arguments[position] if position < len(arguments) else None
+        if isinstance(array, np.ndarray) and array.flags.writeable and array.flags.c_contiguous:
+            memory = memories.setdefault(same_as[position], array.copy())
+            if memory.nbytes < array.nbytes:
+                memory = array.copy()
+            values[position] = copies.setdefault(id(array), np.ndarray(array.shape, array.dtype, memory))
+    return values

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Sequence
 from typing import Any, NamedTuple
 
 from xdsl.interpreter import InterpreterFunctions
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.errors import HazardError, PyptoError, PyptoWarning
@@ -225,16 +225,16 @@ class Chip:
     interpreter: PreparedInterpreter
     progress: Progress
 
-    def __init__(self, target: Target, has_host: bool, computed: Container[Operation] | None = None):
+    def __init__(self, target: Target, has_host: bool, computed: Container[Operation | SSAValue] | None = None):
         self.target, self.has_host = target, has_host
         self._computed = computed
         self.warned: set[Operation] = set()
         self.origins = Origins()
         self.scheduler = Scheduler()
 
-    def computes(self, op: Operation) -> bool:
-        """Whether `op` gives values. If not, it is only checked."""
-        return self._computed is None or op in self._computed
+    def computes(self, item: Operation | SSAValue) -> bool:
+        """Whether an op gives values and is not only checked, or whether a tile is known to hold the right ones."""
+        return self._computed is None or item in self._computed
 
     def object_to(self, op: Operation, error: PyptoError) -> None:
         """Raise a fault that a kernel may get away with. Kernels from elsewhere count on that, and get one warning."""

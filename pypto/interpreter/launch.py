@@ -22,12 +22,12 @@ from pypto.interpreter.queues import check_queues_are_empty
 from pypto.interpreter.traffic import Traffic
 
 CUBE, VECTOR = pto.KernelKind.CUBE, pto.KernelKind.VECTOR
-_MOST_BLOCKS = 2**16 - 1
+MOST_BLOCKS = 2**16 - 1
 
 
 def check_block_count(blocks: int) -> None:
-    if not 0 <= blocks <= _MOST_BLOCKS:
-        raise ArgumentValueError(f"a launch has at most {_MOST_BLOCKS} blocks, and cannot have {blocks}")
+    if not 0 <= blocks <= MOST_BLOCKS:
+        raise ArgumentValueError(f"a launch has at most {MOST_BLOCKS} blocks, and cannot have {blocks}")
 
 
 def reachable_ops(functions: Sequence[func.FuncOp]) -> Iterator[Operation]:

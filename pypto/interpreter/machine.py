@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, target_of
@@ -61,7 +61,7 @@ class Machine:
         self,
         module: ModuleOp,
         entries: Sequence[func.FuncOp],
-        computed: Container[Operation] | None = None,
+        computed: Container[Operation | SSAValue] | None = None,
         new_interpreter: Callable[..., PreparedInterpreter] = PreparedInterpreter,
     ):
         self._function = entries[0]

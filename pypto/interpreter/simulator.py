@@ -10,7 +10,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, location_of
@@ -57,7 +57,7 @@ class Simulator:
     Arguments are contiguous arrays and Python numbers. `block_dim` is for a bare kernel.
     """
 
-    def __init__(self, module: ModuleOp, computed: Container[Operation] | None = None):
+    def __init__(self, module: ModuleOp, computed: Container[Operation | SSAValue] | None = None):
         """With `computed`, a run only checks: other ops give no values, and nothing is printed."""
         self._module, self._entries, self._computed = module, entries_of(module), computed
 

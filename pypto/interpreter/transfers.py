@@ -125,7 +125,7 @@ class TransferFunctions(ChipFunctions):
         core.issue(demand, (handle, index_handle))
         refuse_as_address(core.memory.poison(indices, index_handle, op), chip.origins)
         itemsize = tile.dtype.itemsize
-        if not chip.computes(op):
+        if not (chip.computes(op) or chip.computes(op.indices)):
             # Any element will do of a table that has no poison and that nothing writes meanwhile.
             if (
                 action is not READ
@@ -170,10 +170,12 @@ class TransferFunctions(ChipFunctions):
             poison: PoisonIds | None = self.chip.core.memory.poison(tile, handle, op)
             poison = None if poison is None else poison.ravel()[cells]
             if combiner is None:
-                destination[elements] = values
+                if self.chip.computes(op):
+                    destination[elements] = values
                 allocation.mark_at(elements, tile.dtype.itemsize, poison)
                 return
-            combiner.at(destination, elements, values)
+            if self.chip.computes(op):
+                combiner.at(destination, elements, values)
             if poison is not None:
                 allocation.mark_at(elements[poison != 0], tile.dtype.itemsize, poison[poison != 0])
 

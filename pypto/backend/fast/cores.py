@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from ctypes import c_int64
+from ctypes import addressof, c_int64, memset, sizeof
 from typing import Any
 
 from pypto.backend.fast.memory import Arena
@@ -14,54 +15,66 @@ from pypto.interpreter.poison import Origins
 
 Kinds = Sequence[pto.KernelKind | None]
 """The kind of each core of a block."""
-MOST_MEMBERS = 3
+PAUSE = object()
+"""What a core yields when it could go on. When it waits it yields None."""
+_RETURNED = object()
 
 
 class Blocks:
-    """The blocks of a launch, which workers take in order."""
+    """The blocks of a launch, which workers take in order. Either all of them count here natively, or none does."""
 
     TAKEN, DONE = range(2)
 
     def __init__(self) -> None:
         self.count = 0
-        self.counters = (c_int64 * 2)()
-        """Native code counts here too."""
+        self._counters, self._lock = (c_int64 * 2)(), threading.Lock()
+        self.address = addressof(self._counters)
 
     def start(self, count: int) -> None:
         self.count = count
-        self.counters[:] = [0, 0]
+        self._counters[self.TAKEN] = self._counters[self.DONE] = 0
+
+    def take(self) -> int | None:
+        with self._lock:
+            self._counters[self.TAKEN] = (block := self._counters[self.TAKEN]) + 1
+        return block if block < self.count else None
+
+    def finish_one(self) -> None:
+        with self._lock:
+            self._counters[self.DONE] += 1
 
     def left(self) -> int:
-        return self.count - self.counters[self.TAKEN]
+        return self.count - self._counters[self.TAKEN]
 
     def done(self) -> int:
-        return self.counters[self.DONE]
+        return self._counters[self.DONE]
 
 
 def signal_index(number: int, sender: int, receiver: int) -> int:
     """Where a semaphore is counted. One of its ends is the cube core, member 0."""
-    return (2 * (sender + receiver - 1) + (sender > 0)) * pto.SEMAPHORES + number
+    return (2 * (sender > 0) + sender + receiver - 1) * pto.SEMAPHORES + number
 
 
 class Group:
     """The cores that run one block after another."""
 
-    SIGNALS = signal_index(pto.SEMAPHORES, MOST_MEMBERS - 1, 0)
+    EVENTS = signal_index(pto.SEMAPHORES, 2, 0)
 
     def __init__(self, kinds: Kinds, holds_values: bool):
         self.cores = [Core(self, member, kind, holds_values) for member, kind in enumerate(kinds)]
         self.block = self.blocks = 0
-        self.signals = (c_int64 * self.SIGNALS)()
-        """The sets of each semaphore that no wait has consumed."""
+        self.signals = (c_int64 * (self.EVENTS + 1))()
+        """The sets of each semaphore that no wait has consumed. Last, all that cores did that another may await."""
         self.queues: dict[tuple[Any, ...], Any] = {}
-        self.events = 0
-        """Counts what one core does that another may be waiting for."""
 
     def start(self, block: int, blocks: int) -> None:
         self.block, self.blocks = block, blocks
-        self.queues.clear()
-        for core in self.cores:
-            core.barrier = None
+        if len(self.cores) > 1:
+            memset(self.signals, 0, sizeof(self.signals))
+            self.queues.clear()
+
+    def note_event(self) -> None:
+        self.signals[self.EVENTS] += 1
 
 
 class Core:
@@ -96,3 +109,16 @@ class Worker(ABC):
     @abstractmethod
     def run(self, blocks: Blocks, arguments: Sequence[Any]) -> Iterator[bool]:
         """Take blocks until none is left. It yields False for a pause, and True when every core of its block waits."""
+
+    def take_turns(self, cores: list[Iterator[object]]) -> Iterator[bool]:
+        """Run each core of a block until it has to wait, again and again."""
+        signals = self.group.signals
+        while cores:
+            events, waiting = signals[Group.EVENTS], []
+            for core in cores:
+                while (reason := next(core, _RETURNED)) is PAUSE:
+                    yield False
+                if reason is not _RETURNED:
+                    waiting.append(core)
+            if (cores := waiting) and events == signals[Group.EVENTS]:
+                yield True

@@ -6,6 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,7 @@ from xdsl.ir import Operation
 
 from pypto.backend.fast.launching import MOST_THREADS, Code, Launcher
 from pypto.backend.fast.memory import Floorplan, GlobalMemory, aligned_zeros
+from pypto.backend.fast.native import NativeKernel, Setting, host_machine
 from pypto.backend.fast.python_worker import PythonKernel
 from pypto.backend.fast.runners import Runners
 from pypto.backend.fast.source import Action, Unsupported, callee_of, compile_function, locate
@@ -51,6 +53,7 @@ class FastEngine:
         self._plan = Floorplan(self._runners.target)
         self._binders = [_binder(*pair) for pair in zip(entry.function_type.inputs, argument_names(entry), strict=True)]
         self._launchers: dict[func.FuncOp, Launcher] = {}
+        self._codes: list[Code] = []
         self._calls_blas = False
         try:
             self._main: Callable[..., PythonValues] | None = self._generate()
@@ -71,6 +74,14 @@ class FastEngine:
                 locate(error)
                 raise
         return tuple([result.array if type(result) is Buffer else result for result in results])
+
+    def left_to_python(self) -> list[Operation]:
+        """The ops of device functions that have no native code."""
+        return [op for code in self._codes for op in code.left_to_python]
+
+    def check(self, arguments: Sequence[Any], block_dim: int = 1) -> None:
+        with self._lock:
+            self._verdicts.require_sound(arguments, block_dim)
 
     @cached_property
     def _simulator(self) -> Simulator:
@@ -101,9 +112,33 @@ class FastEngine:
 
     def _launcher(self, functions: Sequence[func.FuncOp]) -> Launcher:
         kernel = Kernel(functions)
-        code: Code = PythonKernel(kernel, self._runners.prepare)
-        self._calls_blas |= kernel.uses_cube
-        return Launcher(kernel, lambda arguments: code, self._plan, self._threads)
+        pointers = [argument.index for argument in functions[0].args if isinstance(argument.type, pto.PtrType)]
+        apart = tuple(range(len(functions[0].args)))
+        codes = {apart: self._code(kernel, apart)}
+
+        def code_for(arguments: Sequence[Any]) -> Code:
+            """Native code is made for the way in which its pointers share arrays."""
+            addresses = [arguments[position].allocation.address for position in pointers]
+            if len(set(addresses)) == len(addresses) or not codes[apart].is_native:
+                return codes[apart]
+            origins = list(apart)
+            for position, address in zip(pointers, addresses, strict=True):
+                same = [other for other, start in zip(pointers, addresses, strict=True) if start == address]
+                if not set(same).isdisjoint(kernel.writable):
+                    origins[position] = same[0]
+            return codes.get(key := tuple(origins)) or codes.setdefault(key, self._code(kernel, key))
+
+        return Launcher(kernel, code_for, self._plan, self._threads)
+
+    def _code(self, kernel: Kernel, origins: Sequence[int]) -> Code:
+        code: Code | None = None
+        if (machine := host_machine()) is not None:
+            with suppress(Unsupported, RecursionError):
+                code = NativeKernel(kernel, Setting(self._runners, self._plan, machine, kernel.kinds, origins))
+        code = code or PythonKernel(kernel, self._runners.prepare)
+        self._codes.append(code)
+        self._calls_blas |= any(isinstance(op, pto.Product) for op in code.left_to_python)
+        return code
 
 
 def _workspace(shape: tuple[int, ...], dtype: np.dtype[Any], name: str, origin: str) -> Buffer:

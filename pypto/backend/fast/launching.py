@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
+from xdsl.ir import Operation
 
 from pypto.backend.fast.cores import Blocks, Worker
 from pypto.backend.fast.memory import Floorplan
@@ -26,6 +27,7 @@ class Code(Protocol):
     """A kernel in a form that can be run."""
 
     is_native: bool
+    left_to_python: list[Operation]
 
     def new_worker(self) -> Worker: ...
 

@@ -58,6 +58,7 @@ class Floorplan:
     def __init__(self, target: Target):
         sizes = {space.value: target.capacity(space.value) for space in pto.Space if space is not pto.Space.GM}
         sizes |= {f"widened {side}": 8 * sizes[side] + PAGE for side in ("left", "right")}
+        self.sizes = sizes
         self.starts: dict[str, int] = {}
         self.size = 0
         for name, size in sizes.items():

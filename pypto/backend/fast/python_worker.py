@@ -7,16 +7,14 @@ from typing import Any
 
 from pypto.backend.fast.cores import Blocks, Group, Worker
 from pypto.backend.fast.source import Prepare, compile_function
-from pypto.interpreter.launch import Kernel
-
-_RETURNED = object()
+from pypto.interpreter.launch import Kernel, reachable_ops
 
 
 class PythonKernel:
     is_native = False
 
     def __init__(self, kernel: Kernel, prepare: Prepare):
-        self.kernel = kernel
+        self.kernel, self.left_to_python = kernel, list(reachable_ops(kernel.functions))
         by_kind = dict(zip(kernel.kinds, kernel.functions, strict=True))
         code = {kind: compile_function(function, prepare, kind, kernel.waits) for kind, function in by_kind.items()}
         self.functions = [code[kind] for kind in kernel.kinds]
@@ -31,24 +29,14 @@ class _PythonWorker(Worker):
         self._functions, self._waits = code.functions, code.kernel.waits
 
     def run(self, blocks: Blocks, arguments: Sequence[Any]) -> Iterator[bool]:
-        group, counters = self.group, blocks.counters
-        while blocks.left():
-            group.start(counters[Blocks.TAKEN], blocks.count)
-            counters[Blocks.TAKEN] += 1
+        group = self.group
+        while (block := blocks.take()) is not None:
+            group.start(block, blocks.count)
             for core in group.cores:
                 core.find_tiles()
             calls = [function(core, *arguments) for function, core in zip(self._functions, group.cores, strict=True)]
             if self._waits:
-                yield from self._take_turns(calls)
+                yield from self.take_turns(calls)
             for core in group.cores:
                 core.memory.end_run()
-            counters[Blocks.DONE] += 1
-
-    def _take_turns(self, cores: list[Iterator[None]]) -> Iterator[bool]:
-        group = self.group
-        group.signals[:] = [0] * Group.SIGNALS
-        while cores:
-            events = group.events
-            cores = [core for core in cores if next(core, _RETURNED) is not _RETURNED]
-            if cores and events == group.events:
-                yield True
+            blocks.finish_one()

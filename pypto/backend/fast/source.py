@@ -133,7 +133,7 @@ class _Writer:
                     self._line(op, f"if not {self._name(op.condition)}: break")
                 elif not op.has_trait(IsTerminator):
                     self._op(op)
-                    if op in dying:
+                    if op in dying and not any(isinstance(value.owner, arith.ConstantOp) for value in dying[op]):
                         self._line(op, f"del {self._list(dying[op])}")
                 elif targets is None:
                     self._line(op, f"return ({self._list(op.operands)})")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ class Verdicts:
     def __init__(self, module: ModuleOp, checks: bool):
         self._module, self._checks = module, checks
         self._sound: set[Hashable] = set()
-        self._deciding: Sequence[int] = ()
+        self._deciding: Collection[int] = ()
         """The arguments whose contents the checks depend on."""
 
     @cached_property
@@ -53,7 +53,7 @@ class Verdicts:
             for argument in arguments
         ]
         key.append((type(block_dim), repr(block_dim)))
-        for position in self._deciding:
-            if isinstance(array := arguments[position], np.ndarray) and array.flags.c_contiguous:
+        for position, array in enumerate(arguments if self._deciding else ()):
+            if position in self._deciding and isinstance(array, np.ndarray) and array.flags.c_contiguous:
                 key.append(hashlib.sha256(array.reshape(-1).view(np.uint8).data).digest())
         return tuple(key)

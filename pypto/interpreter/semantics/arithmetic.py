@@ -65,10 +65,14 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 """By mnemonic, without the `t`, the family's prefix, or the `s` of a form that takes a scalar."""
 
 
+def function_name(op: pto.Instruction, prefix: str) -> str:
+    name = mnemonic(op).removeprefix(prefix)
+    return name if name in _FUNCTIONS else name.removesuffix("s").replace("sc", "c")
+
+
 def _function(op: pto.Instruction, prefix: str, dtype: np.dtype[Any]) -> Callable[..., Array]:
     """Narrow floats compute in f32, and are rounded once, when the result is written."""
-    name = mnemonic(op).removeprefix(prefix)
-    function = _FUNCTIONS.get(name) or _FUNCTIONS[name.removesuffix("s").replace("sc", "c")]
+    function = _FUNCTIONS[function_name(op, prefix)]
     if function is np.divide and is_integer(dtype):
         return _divide_integers
     if not is_narrow_float(dtype):

@@ -31,7 +31,7 @@ def _triangle(op: pto.TTriOp, diagonal: Scalar, dst: Tile) -> Effect:
     return Effect([diagonal], [dst], above.__ge__ if op.upper.value.data else above.__le__)
 
 
-def _pad_value(pad: pto.Pad, dtype: np.dtype[Any]) -> float:
+def pad_value(pad: pto.Pad, dtype: np.dtype[Any]) -> float:
     if pad is pto.Pad.ZERO:
         return 0
     if is_integer(dtype):
@@ -42,7 +42,7 @@ def _pad_value(pad: pto.Pad, dtype: np.dtype[Any]) -> float:
 
 @semantics(pto.Padding)
 def _pad(op: pto.Padding, src: Tile, dst: Tile) -> Effect:
-    value = _pad_value(pto.tile_type(op.dst).pad, dst.dtype)
+    value = pad_value(pto.tile_type(op.dst).pad, dst.dtype)
 
     def padded(a: Array, fill: float = 0) -> Array:
         result = np.full(dst.static_shape, fill, a.dtype)

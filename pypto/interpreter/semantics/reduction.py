@@ -31,7 +31,15 @@ def _reduce(op: pto.Reduction, src: Tile, dst: Tile) -> Effect:
         raise mismatch(f"a valid region of {given} reduces to {needed}, but dst's is {found}", dst, shape)
 
     def fold(a: Array) -> Array:
-        return _UFUNCS[name].reduce(widen(a), axis, keepdims=True)
+        values = widen(a)
+        result = _UFUNCS[name].reduce(values, axis, keepdims=True)
+        if name in ("max", "min") and values.dtype.kind == "f" and not result.all():
+            # -0 counts as less than 0. NumPy would give whichever came last in its own order.
+            negative = (np.logical_and if name == "max" else np.logical_or).reduce(
+                np.signbit(values), axis, keepdims=True
+            )
+            np.copysign(result, np.where(negative, -1, 1), out=result, where=result == 0)
+        return result
 
     def find(a: Array) -> Array:
         return getattr(widen(a), name)(axis, keepdims=True)

@@ -84,4 +84,5 @@ def _merge(op: pto.TMrgSortOp, *operands: Any) -> Effect:
         return ids[:, :kept]
 
     inputs = [corner(tile, 1, tile.shape[1]) for tile in lists]
-    return Effect(inputs, [corner(dst, 1, kept)], compute, spread, leaves_gaps=bool(op.exhausted.value.data))
+    stops_early = bool(op.exhausted.value.data)
+    return Effect(inputs, [corner(dst, 1, kept)], compute, spread, leaves_gaps=stops_early, is_steered=stops_early)

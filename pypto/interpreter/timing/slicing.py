@@ -33,7 +33,7 @@ def _yielded(region: Region, position: int) -> SSAValue:
     return region.block.last_op.operands[position]
 
 
-def _controls(op: Operation) -> Sequence[SSAValue]:
+def controls(op: Operation) -> Sequence[SSAValue]:
     """The operands that decide whether, and how often, the regions or the callee of an op run."""
     if isinstance(op, scf.ForOp):
         return op.operands[:3]
@@ -106,7 +106,7 @@ def _timed_operands(op: Operation) -> Iterable[SSAValue]:
         return (operand for operand in op.operands if isinstance(operand.type, timed))
     if isinstance(op, pto.DynamicFlag | pto.Semaphore | pto.SetValidShapeOp):
         return op.operands
-    return _controls(op)
+    return controls(op)
 
 
 def timed_values(flow: Flow) -> set[SSAValue]:
@@ -192,7 +192,7 @@ class _Slicer:
             yield parent
         yield from self._flow.callers.get(op, ())
         yield from self._flow.array_sets(op)
-        yield from _controls(op)
+        yield from controls(op)
         if isinstance(op, pypto.LaunchOp):
             yield from (operand for operand in op.operands if isinstance(operand.type, _IN_GM))
         elif not op.regions and not isinstance(op, func.CallOp):

@@ -43,7 +43,7 @@ def _semaphore(op: pto.Semaphore, runners: Runners) -> Action:
         for peer, number in semaphore_peers(runners.target.arch, len(group.cores), core.member, event):
             if isinstance(op, pto.SyncSetOp):
                 group.signals[signal_index(number, core.member, peer)] += 1
-                group.events += 1
+                group.note_event()
                 continue
             while not group.signals[signal_index(number, peer, core.member)]:
                 yield
@@ -118,7 +118,7 @@ def _push(op: pto.Push, runners: Runners) -> Action:
         for link in links.values():
             link.messages.append(message)
             link.unfreed += 1
-        core.group.events += 1
+        core.group.note_event()
 
     return Action(run, takes_core=True)
 
@@ -150,7 +150,7 @@ def _free(op: pto.Free, runners: Runners) -> Action:
     def run(core: Core) -> None:
         for link in _open(op, core, runners)[1].values():
             link.unfreed -= 1
-        core.group.events += 1
+        core.group.note_event()
 
     return Action(run, takes_core=True)
 

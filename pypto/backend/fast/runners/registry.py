@@ -38,9 +38,15 @@ class Runners:
         self.target = target_of(module)
         self.is_bare = is_bare
         """No host function launches its kernel, which is therefore held only to what the chip needs."""
+        self._actions: dict[Operation, Action | None] = {}
         self._simulator = PreparedInterpreter(module, ArithFunctions(), ViewFunctions(), BufferFunctions(Origins()))
 
     def prepare(self, op: Operation) -> Action | None:
+        if op not in self._actions:
+            self._actions[op] = self._prepare(op)
+        return self._actions[op]
+
+    def _prepare(self, op: Operation) -> Action | None:
         prepare = next((_PREPARERS[family] for family in type(op).__mro__ if family in _PREPARERS), None)
         try:
             return Action(self._simulator.prepare_op(op)) if prepare is None else prepare(op, self)
