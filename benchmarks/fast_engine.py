@@ -181,9 +181,7 @@ def speed(names: Sequence[str], threads: int) -> bool:
         print(line, flush=True)
     mean = statistics.geometric_mean(ratios)
     is_met = mean <= MOST_MEAN and max(ratios) <= MOST_SINGLE
-    print(
-        f"geometric mean {mean:.2f}x (target {MOST_MEAN}x), worst {max(ratios):.2f}x ({MOST_SINGLE}x): {verdict(is_met)}"
-    )
+    print(f"geometric mean {mean:.2f}x ({MOST_MEAN}x), worst {max(ratios):.2f}x ({MOST_SINGLE}x): {verdict(is_met)}")
     return is_met
 
 

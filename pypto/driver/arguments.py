@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,16 @@ def inspect(value: Any, name: str) -> ArrayInfo:
     if element is None:
         raise ArgumentTypeError(f"argument '{name}' holds {array.dtype}, which is not supported")
     return ArrayInfo(array if array.ndim else array.reshape(1), element, is_torch)
+
+
+def plain_array(value: Any) -> Array | None:
+    """A torch tensor's memory, or None for anything that `inspect` should be asked about."""
+    try:
+        return value.numpy() if _is_torch(value) else None
+    except (RuntimeError, TypeError):
+        with suppress(ArgumentTypeError):
+            return _from_torch(value, "")
+    return None
 
 
 def to_torch(array: Array) -> Any:

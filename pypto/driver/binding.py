@@ -50,6 +50,8 @@ class Binding:
             raise ArgumentTypeError(f"{function} takes {len(parameters)} arguments ({names}), but got {len(arguments)}")
         self.values = list(arguments)
         self.aliases: list[Alias] = []
+        self.is_in_place = True
+        """Whether every array is used as it is."""
         self._gives_torch = False
         self._copies: list[tuple[Array, Array]] = []
         memories = self._group_by_memory(parameters, keep_unchanged)
@@ -77,6 +79,7 @@ class Binding:
         (original, array), *others = memory.arrays.items()
         dense = array
         if not _is_dense(array) or (memory.is_written and not (keep_unchanged or array.flags.writeable)):
+            self.is_in_place = False
             dense = np.array(array, array.dtype.newbyteorder("="), order="C")
             if memory.is_written and not keep_unchanged:
                 self._copies += [(dense, own) for own in memory.arrays.values() if own.flags.writeable][:1]
@@ -91,9 +94,15 @@ class Binding:
         """Write back what was copied, and give no result, one, or a tuple, as the kind of array that came in."""
         for dense, own in self._copies:
             own[...] = _retyped(dense, own)
-        if self._gives_torch:
-            results = [to_torch(result) if isinstance(result, np.ndarray) else result for result in results]
-        return None if not results else results[0] if len(results) == 1 else tuple(results)
+        return returned(results, self._gives_torch)
+
+
+def returned(results: Sequence[Any], as_torch: bool) -> Any:
+    if not results:
+        return None
+    if as_torch:
+        results = [to_torch(result) if isinstance(result, np.ndarray) else result for result in results]
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def _is_dense(array: Array) -> bool:

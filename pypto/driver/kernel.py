@@ -24,6 +24,7 @@ from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.engines import INTERPRETER, Engine
 from pypto.driver.parsing import new_context
 from pypto.driver.profile import Profile
+from pypto.driver.shortcuts import NO_SHORTCUT, Route, Shortcuts
 from pypto.driver.signature import parameters_of
 from pypto.errors import ArgumentValueError, CompileError
 from pypto.interpreter import Simulator, entry_of
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 
 
 class CompiledKernel:
-    """A program, lowered for one target. Call it to simulate it, with every check on."""
+    """A program, lowered for one target. Call it to run it."""
 
     def __init__(self, source: ModuleOp, auto_sync: bool = True, engine: Engine = INTERPRETER):
         """Takes over a verified module. Use `pypto.compile` or `pypto.load`."""
@@ -48,6 +49,7 @@ class CompiledKernel:
         self._lowered = _lower(source.clone(), auto_sync)
         self._simulators: dict[tuple[Alias, ...], Simulator] = {}
         self._fast_engines: dict[tuple[Alias, ...], FastEngine] = {}
+        self._shortcuts = Shortcuts()
 
     def __repr__(self) -> str:
         names = ", ".join(parameter.name for parameter in self.parameters)
@@ -65,11 +67,19 @@ class CompiledKernel:
 
     def __call__(self, *arguments: Any, block_dim: int = 1) -> Any:
         """Run on NumPy arrays or CPU torch tensors. A bare device function runs on `block_dim` blocks."""
+        if (results := self._shortcuts.take(arguments, block_dim)) is not NO_SHORTCUT:
+            return results
         self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():
-            runner = self._fast_engine_for(binding) if self._engine.name == "fast" else self._simulator_for(binding)
-            return binding.finish(runner.run(binding.values, block_dim=block_dim))
+            if self._engine.name != "fast":
+                return binding.finish(self._simulator_for(binding).run(binding.values, block_dim=block_dim))
+            engine = self._fast_engine_for(binding)
+            results = binding.finish(engine.run(binding.values, block_dim=block_dim))
+        if binding.is_in_place and not binding.aliases:
+            written = [position for position, parameter in enumerate(self.parameters) if parameter.is_written]
+            self._shortcuts.add(arguments, block_dim, Route(engine, range(len(arguments)), written))
+        return results
 
     def run(self, *arguments: Any, block_dim: int = 1) -> tuple[Any, Profile]:
         """What a call gives, together with the profile of that same run."""
@@ -118,7 +128,7 @@ class CompiledKernel:
         """This kernel, with its settings, from a source that differs only in how it asks to be scheduled."""
         twin = copy.copy(self)
         twin._source, twin._lowered, twin._simulators = source, _lower(source.clone(), self._auto_sync), {}
-        twin._fast_engines = {}
+        twin._fast_engines, twin._shortcuts = {}, Shortcuts()
         vars(twin).pop("workspace_bytes", None)
         return twin
 

@@ -7,13 +7,14 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, Self, overload
 
 from xdsl.dialects.builtin import ModuleOp
 
 from pypto.dialects.annotations import set_options
 from pypto.driver import CompiledKernel, compile_module
 from pypto.driver.engines import Engine
+from pypto.driver.shortcuts import NO_SHORTCUT, Shortcuts
 from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend import host
 from pypto.frontend.capture import callee
@@ -173,6 +174,8 @@ class CompiledFunction(CompiledKernel):
     def __init__(self, kernel: Kernel, example: Call, compilation: _Compilation):
         vars(self).update(vars(compilation.kernel))
         self._probed = compilation.probed
+        self._calls = Shortcuts()
+        """By the function's arguments, where `_shortcuts` go by the program's."""
         self._kernel, self._constants = kernel, dict(example.constants)
         self._fingerprints = {name: Fingerprint(value).key for name, value in example.constants}
 
@@ -192,7 +195,22 @@ class CompiledFunction(CompiledKernel):
         return arrays
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return super().__call__(*self._looked_at(args, kwargs))
+        is_verified = self._kernel._option("verify_options", "enable_pass_verify")
+        is_plain = not kwargs and self._probed is None and not is_verified
+        if is_plain and (results := self._calls.take(args)) is not NO_SHORTCUT:
+            return results
+        results = super().__call__(*(arrays := self._looked_at(args, kwargs)))
+        identities = [id(argument) for argument in args]
+        if is_plain and (route := self._shortcuts.route(arrays)) is not None:
+            positions = [identities.index(id(array)) for array in arrays if identities.count(id(array)) == 1]
+            if len(positions) == len(arrays):
+                self._calls.add(args, 1, route._replace(positions=positions))
+        return results
+
+    def _recompiled(self, source: ModuleOp) -> Self:
+        twin = super()._recompiled(source)
+        twin._calls = Shortcuts()
+        return twin
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         return super().run(*self._looked_at(args, kwargs))

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class FastEngine:
         self._binders = [_binder(*pair) for pair in zip(entry.function_type.inputs, argument_names(entry), strict=True)]
         self._launchers: dict[func.FuncOp, Launcher] = {}
         self._codes: list[Code] = []
-        self._calls_blas = False
+        self._uses_numpy = self._calls_blas = False
+        self._arrays = [arg.index for arg in entry.args if isinstance(arg.type, MemRefType | pto.PtrType)]
         try:
             self._main: Callable[..., PythonValues] | None = self._generate()
         except Unsupported:
@@ -66,14 +68,40 @@ class FastEngine:
             if self._main is None:
                 return self._simulator.run(arguments, block_dim=block_dim)
             self._verdicts.require_sound(arguments, block_dim)
-            values = [bind(argument) for bind, argument in zip(self._binders, arguments, strict=True)]
-            try:
-                with self._progress, np.errstate(all="ignore"), one_blas_thread(self._calls_blas):
-                    results = self._main(int(block_dim), *values)
-            except PyptoError as error:
-                locate(error)
-                raise
-        return tuple([result.array if type(result) is Buffer else result for result in results])
+            return self._execute(self._main, self._bound(arguments), int(block_dim))
+
+    def run_again(self, arguments: Sequence[Any], block_dim: int, written: Sequence[int]) -> PythonValues | None:
+        """For arguments like some that `run` has taken. It declines if one that is `written` overlaps another."""
+        values = self._bound(arguments)
+        for position in written:
+            memory = values[position].allocation
+            start, end = memory.address, memory.address + memory.size
+            for other in self._arrays:
+                memory = values[other].allocation
+                if memory.address < end and start < memory.address + memory.size and other != position:
+                    return None
+        with self._lock:
+            if self._main is None:
+                return None
+            if self._verdicts.deciding:
+                self._verdicts.require_sound(arguments, block_dim)
+            return self._execute(self._main, values, block_dim)
+
+    def _bound(self, arguments: Sequence[Any]) -> list[Any]:
+        return list(map(call, self._binders, arguments))
+
+    def _execute(self, main: Callable[..., PythonValues], values: Sequence[Any], block_dim: int) -> PythonValues:
+        try:
+            with self._progress:
+                if self._uses_numpy:
+                    with np.errstate(all="ignore"), one_blas_thread(self._calls_blas):
+                        results = main(block_dim, *values)
+                else:
+                    results = main(block_dim, *values)
+        except PyptoError as error:
+            locate(error)
+            raise
+        return results and tuple([result.array if type(result) is Buffer else result for result in results])
 
     def left_to_python(self) -> list[Operation]:
         """The ops of device functions that have no native code."""
@@ -137,6 +165,7 @@ class FastEngine:
                 code = NativeKernel(kernel, Setting(self._runners, self._plan, machine, kernel.kinds, origins))
         code = code or PythonKernel(kernel, self._runners.prepare)
         self._codes.append(code)
+        self._uses_numpy |= bool(code.left_to_python)
         self._calls_blas |= any(isinstance(op, pto.Product) for op in code.left_to_python)
         return code
 

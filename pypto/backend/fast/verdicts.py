@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ class Verdicts:
     def __init__(self, module: ModuleOp, checks: bool):
         self._module, self._checks = module, checks
         self._sound: set[Hashable] = set()
-        self._deciding: Collection[int] = ()
+        self.deciding: set[int] = set()
         """The arguments whose contents the checks depend on."""
 
     @cached_property
@@ -36,7 +36,7 @@ class Verdicts:
         if self._key(arguments, block_dim) in self._sound:
             return
         if self._checks:
-            self._deciding = self._checker.check(arguments, block_dim)
+            self.deciding |= self._checker.check(arguments, block_dim)
         else:
             check_block_dim(block_dim)
             bind_arguments(entry_of(self._module), arguments, Origins())
@@ -53,7 +53,7 @@ class Verdicts:
             for argument in arguments
         ]
         key.append((type(block_dim), repr(block_dim)))
-        for position, array in enumerate(arguments if self._deciding else ()):
-            if position in self._deciding and isinstance(array, np.ndarray) and array.flags.c_contiguous:
+        for position, array in enumerate(arguments if self.deciding else ()):
+            if position in self.deciding and isinstance(array, np.ndarray) and array.flags.c_contiguous:
                 key.append(hashlib.sha256(array.reshape(-1).view(np.uint8).data).digest())
         return tuple(key)

@@ -7,6 +7,7 @@ from ctypes import CFUNCTYPE, addressof, c_int64, c_void_p
 from inspect import isgenerator
 from typing import Any
 
+import numpy as np
 from xdsl.dialects import func, scf
 from xdsl.ir import Attribute
 
@@ -128,13 +129,15 @@ class _Frame:
     def _run_in_python(self, occurrence: Occurrence, arguments: Sequence[Any]) -> Iterator[None]:
         (op, operands, results), core = occurrence, self._core
         core.group.block, core.group.blocks = self.words[self.plan.block.index], self.words[self.plan.blocks.index]
-        core.find_tiles()
+        for member in core.group.cores:
+            member.find_tiles()
         values = [self._read(*pair, arguments) for pair in zip(operands, op.operand_types, strict=True)]
         if isinstance(op, scf.ForOp):
             steps(*values[:3])
         action = self._runners.prepare(op)
         assert action is not None
-        outcome = action.run(core, *values) if action.takes_core else action.run(*values)
+        with np.errstate(all="ignore"):
+            outcome = action.run(core, *values) if action.takes_core else action.run(*values)
         if isgenerator(outcome):
             outcome = yield from outcome
         if results is None:
