@@ -39,7 +39,8 @@ class AlignFactors(RewritePattern):
         possible = list(map(self._can_copy, op.operands, matrices))
         if not any(possible):
             return
-        for index, wanted in enumerate(chooser.worth_aligning(possible, list(map(_is_stored_anyway, op.operands)))):
+        _, copies = chooser.best_copies(possible, list(map(_is_stored_anyway, op.operands)))
+        for index, wanted in enumerate(copies):
             if wanted:
                 op.operands[index] = _copy(IRBuilder(rewriter, self.indices, op), op.operands[index], matrices[index])
                 rewriter.notify_op_modified(op)

@@ -307,20 +307,20 @@ def launches(m, n, k, **options):
     return compiled.ir("pto").count("pypto.launch")
 
 
-def test_k_is_split_where_that_repays_a_second_launch():
+def test_k_is_split_where_that_repays_the_summing():
     assert launches(64, 64, 1 << 17) == 2
     assert launches(64, 64, 1 << 17, split_k=False) == 1
-    assert launches(64, 64, 1024) == 1
+    assert launches(64, 64, 256) == 1
 
 
-def test_misaligned_factors_are_copied_where_that_repays_a_launch():
+def test_misaligned_factors_are_copied_where_that_pays():
     free_launches = FEW_CORES.replace(launch_us=0)
     a, b = small(2, 301, 333), small(2, 397, 333)
     compiled, _ = run(
         lambda a, b: pypto.matmul(a, b, F32, b_trans=True), [a, b], exact(a, b.mT).astype("f"), target=free_launches
     )
     assert compiled.workspace_bytes
-    assert launches(4097, 4097, 4097) > launches(4097, 4097, 4097, options={"align_factors": False}) == 1
+    assert launches(4097, 4097, 4097) > launches(4097, 4097, 4097, align_factors=False) == 1
     assert launches(301, 397, 333) == 1
 
 

@@ -22,6 +22,8 @@ from pypto.target import Target
 
 _ALL = Freedoms()
 _SLICE_COUNTS = (2, 3, 4, 6, 8, 12, 16)
+_MOST_ROUNDS = 4
+"""With more tiles for each core than this, cutting K evens out too little to be tried."""
 _CLEARLY_LESS = 0.95
 
 
@@ -90,28 +92,42 @@ class Chooser:
         return [Choice(cycles + summing, plan, slices) for cycles, plan in self._ranked(problem, decided)]
 
     def slice_counts(self) -> list[int]:
-        """Those that give each slice some depth, and may fill the cores."""
-        most = min(self._cores, self.problem.sizes.k * self.problem.lhs.element_bytes // pto.LINE_BYTES)
-        return sorted({slices for slices in (*_SLICE_COUNTS, self._cores) if 1 < slices <= most})
+        """A few that may fill the cores, and start each slice where loads are fastest."""
+        (batch, m, n, k), cores = self.problem.sizes, self._cores
+        tiles = batch * count(m * n * SUM_BYTES, self._target.acc_bytes)
+        line = pto.LINE_BYTES // self.problem.lhs.element_bytes
+        most = min(cores, k // line, _MOST_ROUNDS * cores // tiles)
+        depths = (round_up(count(k, slices), line) for slices in (*_SLICE_COUNTS, cores) if 1 < slices <= most)
+        counts = sorted({count(k, depth) for depth in depths})
+        # Smaller tiles can fill the cores with fewer slices, so the list is thinned evenly.
+        return counts if len(counts) <= 4 else counts[::-2]
 
     def best_split(self, must_split: bool) -> MatmulSchedule | None:
         """None if K is better left whole."""
         problem, counts = self.problem, self.slice_counts()
         if must_split and not counts and problem.sizes.k > problem.unit:
             counts = [2]
-        best, schedule = math.inf if must_split or not counts else self.choices()[0].cycles, None
+        if not counts:
+            return None
+        best, schedule = math.inf if must_split else self.choices()[0].cycles * _CLEARLY_LESS, None
         least = Costs(problem, self._target, self._cores).roofline()
         for slices in counts:
             if least + self._summing_cycles(slices) < best and (choice := self.choices(slices)[0]).cycles < best:
                 best, schedule = choice.cycles, choice.schedule
+        misaligned = [problem.lhs.is_misaligned, problem.rhs.is_misaligned]
+        # Slices are not aligned, so the two compete.
+        if schedule and not must_split and any(misaligned) and self.best_copies(misaligned, [False] * 2)[0] < best:
+            return None
         return schedule
 
-    def worth_aligning(self, possible: Sequence[bool], is_stored_anyway: Sequence[bool]) -> tuple[bool, bool]:
-        """For each factor, whether a copy of it with aligned lines would repay its making."""
+    def best_copies(
+        self, possible: Sequence[bool], is_stored_anyway: Sequence[bool]
+    ) -> tuple[float, tuple[bool, bool]]:
+        """The cycles, and for each factor whether a copy of it with aligned lines repays its making."""
         problem, costs = self.problem, Costs(self.problem, self._target, self._cores)
         factors = (problem.lhs, problem.rhs)
         prices = [
-            0 if free else self._vector_launch_cycles(size, size * (not matrix.is_cached))
+            0 if free else self._vector_stage_cycles(size, size * (not matrix.is_cached), size)
             for matrix, size, free in zip(factors, costs.sizes_in_bytes(problem.sizes), is_stored_anyway, strict=False)
         ]
         best, chosen = math.inf, (False, False)
@@ -123,7 +139,7 @@ class Chooser:
                 )
                 if (cycles := self._ranked(copied, self._decided)[0].cycles + price) < best:
                     best, chosen = cycles * _CLEARLY_LESS, (lhs, rhs)
-        return chosen
+        return best, chosen
 
     def _ranked(self, problem: Problem, decided: MatmulSchedule) -> Sequence[Ranked]:
         decided = replace(decided, split_k=None)
@@ -132,15 +148,18 @@ class Chooser:
         raise why_nothing_fits(self._op, decided, problem, self._target)
 
     def _summing_cycles(self, slices: int) -> float:
-        batch, m, n, _ = self.problem.sizes
-        return self._vector_launch_cycles(slices * batch * m * n * SUM_BYTES, 0)
+        cells = math.prod(self.problem.sizes[:3])
+        return self._vector_stage_cycles(slices * cells * SUM_BYTES, 0, cells * self.problem.out.element_bytes)
 
-    def _vector_launch_cycles(self, size: int, uncached: int) -> float:
-        """For a launch that does little more than move `size` bytes."""
+    def _vector_stage_cycles(self, read: int, fetched: int, written: int) -> float:
+        """For a stage beside the matmul that does little more than move bytes."""
         target = self._target
-        moving = size / min(target.vector_cores * target.vec_to_gm_rate, target.l2_write_rate or math.inf)
-        fetching = uncached / (target.gm_rate or math.inf)
-        return target.launch_us * target.clock_mhz + 4 * target.gm_latency_cycles + max(moving, fetching)
+        # Where each cube core has its two vector cores, the stages share a launch.
+        joins = target.vector_cores == 2 * target.cube_cores
+        start = 3 * target.cross_core_cycles if joins else target.launch_us * target.clock_mhz
+        loading, storing = read / target.gm_to_vec_rate, written / target.vec_to_gm_rate
+        crossing = (fetched + written) / (target.gm_rate or math.inf)
+        return start + 6 * target.gm_latency_cycles + max((loading + storing) / target.vector_cores, crossing)
 
 
 def _sliced(problem: Problem, slices: int) -> Problem:

@@ -109,10 +109,8 @@ class Costs:
         """What no plan can beat."""
         batch, m, n, k = sizes = self.problem.cases[0]
         factors = zip(self.sizes_in_bytes(sizes), (self.problem.lhs, self.problem.rhs), strict=False)
-        fetching = sum(size for size, matrix in factors if not (cached or matrix.is_cached)) / (
-            self.target.gm_rate or math.inf
-        )
-        return max(batch * self._product(m, n, k)[1] / self.cores, fetching)
+        fetched = sum(size for size, matrix in factors if not (cached or matrix.is_cached))
+        return max(batch * self._product(m, n, k)[1] / self.cores, fetched / (self.target.gm_rate or math.inf))
 
     def roughly(self, m: int, n: int, may_keep: bool) -> float:
         """Quick and hopeful, to rank shapes of tile."""
@@ -225,7 +223,7 @@ class Costs:
         return _Misses(
             fetching(problem.lhs, lhs, fetches[0], columns, lhs_turns, across),
             fetching(problem.rhs, rhs, fetches[1], rows, rhs_turns, down),
-            (crossing + min(out, max(excess, 0))) / (target.gm_rate or math.inf),
+            (crossing + out * (not problem.neighbours)) / (target.gm_rate or math.inf),
         )
 
     def sizes_in_bytes(self, sizes: Sizes) -> list[int]:

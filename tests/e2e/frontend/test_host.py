@@ -33,7 +33,7 @@ def test_tile_shapes_reach_the_ops_that_follow():
 
     lines = str(kernel.trace(X)).splitlines()
     assert "array<i64: 2, 1000, 7>" in next(line for line in lines if "pypto.add" in line)
-    assert "array<i64: 16, 32, 16, 64, 48, 48>" in next(line for line in lines if "pypto.matmul" in line)
+    assert "array<i64: 16, 32, 16, 64, 48, 48, 128>" in next(line for line in lines if "pypto.matmul" in line)
     close(kernel(X), (X + 1) @ (X + 1).T, 1e-4)
 
 
