@@ -83,10 +83,9 @@ class _Fold(RewritePattern):
         builder = IRBuilder(rewriter, self.indices, op)
         for layout in layout_source(value)[1]:
             type = TensorType(pypto.element_type(source), pypto.shape_of(layout.result))
+            operands = [source if operand is layout.source else operand for operand in layout.operands]
             source = builder.value(
-                layout.create(
-                    operands=[source, *layout.operands[1:]], result_types=[type], properties=layout.properties
-                )
+                layout.create(operands=operands, result_types=[type], properties={**layout.properties})
             )
         return builder.slice(source, [0] * len(window.extents), [*batch, 1, columns])
 

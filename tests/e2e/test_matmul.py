@@ -205,6 +205,19 @@ def test_an_epilogue_means_the_same_when_evaluated_and_after_a_split(case):
     assert_array_equal(evaluate(module, inputs)[0], expected)
 
 
+def test_a_bias_is_folded_in_a_loop_with_a_short_last_trip():
+    @pypto.jit
+    def kernel(a, b, row, c):
+        for i in pypto.loop(0, 70, 32):
+            c[i : i + 32] = pypto.abs(wide(a[i : i + 32], b) + pypto.cast(row, F32))
+
+    c = blank(70, 50)
+    compiled = pypto.compile(kernel, A, B, ROW, c)
+    compiled(A, B, ROW, c)
+    assert_array_equal(c, abs(SUMS + ROW))
+    assert "pto.tmatmul.bias" in compiled.ir("pto")
+
+
 def test_a_product_is_added_to_its_destination_by_the_store():
     @pypto.jit
     def kernel(a, b, c):
