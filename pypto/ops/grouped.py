@@ -133,13 +133,18 @@ def moe(
         each_expert = pypto.unsqueeze(pypto.cast(pypto.arange(count), DT_FP32), -1)
         ends = pypto.sum(expert_of <= each_expert, -1)
         by_expert = pypto.argsort(expert_of)
+        places = Tensor([routes], DT_INT32)
+        pypto.assemble(pypto.argsort(by_expert), [0], places)
         rows = pypto.index_select(x, 0, pypto.floor_div(by_expert, chosen))
         middle, results = Tensor([routes, inner], x.dtype), Tensor([routes, hidden], x.dtype)
         _multiply_groups(middle, rows, w_up, ends, False, schedule, activation)
         _multiply_groups(results, middle, w_down, ends, False, schedule)
-        by_token = pypto.index_select(results, 0, pypto.reshape(pypto.argsort(by_expert), [tokens, chosen]))
-        weighted = pypto.cast(by_token, DT_FP32) * pypto.unsqueeze(pypto.cast(weights, DT_FP32), -1)
-        out[:] = pypto.cast(pypto.sum(weighted, 1), out.dtype)
+        for token in pypto.loop(tokens):
+            total = pypto.zeros([hidden], DT_FP32)
+            for slot in pypto.loop(chosen):
+                result = pypto.cast(results[places[token * chosen + slot]], DT_FP32)
+                total = total + result * pypto.cast(weights[token, slot], DT_FP32)
+            out[token] = pypto.cast(total, out.dtype)
 
     def check(experts: Array) -> None:
         for position in np.argwhere((experts < 0) | (experts >= count))[:1].tolist():
@@ -161,14 +166,9 @@ def _multiply_groups(
     token_scale: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> None:
-    """One loop over the tiles of all groups, so that each group starts on the core after the last one's."""
-    (m, k), groups, n = a.shape, b.shape[0], out.shape[1]
+    k, groups, n = a.shape[1], b.shape[0], out.shape[1]
     height, width = _block(schedule)
     across = -(-n // width)
-
-    def first_strip(group: Any) -> Any:
-        """With one spare strip of rows for each group, a strip's number needs no sum over the groups before it."""
-        return _start_of(group, ends) // height + group
 
     def product(group: Any, row: Any, rows: Any, column: Any, start: int) -> Tensor:
         columns, at = min(width, n - column), start + column
@@ -187,12 +187,11 @@ def _multiply_groups(
             x = dequantized(x, channels(scale), tokens)
         return x if bias is None else x + pypto.cast(channels(bias), DT_FP32)
 
-    for task in pypto.loop((m // height + groups) * across, parallel=True):
-        strip, column = task // across, task % across * width
-        group = _last_at_most(strip, first_strip, groups)
-        row = _start_of(group, ends) + (strip - first_strip(group)) * height
-        if (rows := min(height, ends[group] - row)) > 0:
-            x = activated(partial(product, group, row, rows, column), n, activation)
+    for group in pypto.loop(groups, parallel=True):
+        first, end = _start_of(group, ends), ends[group]
+        for tile in pypto.loop(pypto.ceildiv(end - first, height) * across, parallel=True):
+            row, column = first + tile // across * height, tile % across * width
+            x = activated(partial(product, group, row, min(height, end - row), column), n, activation)
             pypto.assemble(finished(x, epilogue, out.dtype), [row, column], out)
 
 
@@ -202,15 +201,6 @@ def _block(schedule: MatmulSchedule | None) -> tuple[int, int]:
 
 def _start_of(group: Any, ends: Tensor) -> Any:
     return ends[max(group - 1, 0)] * min(group, 1)
-
-
-def _last_at_most(limit: Any, rising: Callable[[Any], Any], count: int) -> Any:
-    """The last position below `count` at which `rising` is at most `limit`, by binary search."""
-    found: Any = 0
-    for bit in reversed(range((count - 1).bit_length())):
-        further = min(found + (1 << bit), count - 1)
-        found = further if rising(further) <= limit else found
-    return found
 
 
 def _check_ends(total: int) -> Callable[[Array], None]:

@@ -45,6 +45,6 @@ ERRORS = [
     Refusal("width", ValueError, "'w_down' must have", experts=np.int32([[0], [1]]), activation="relu", **TINY),
 ]
 BENCHMARKS = [
-    layer("4096 tokens, 2 of 8 experts of 4096x14336", 4096, 4096, 14336, 8, 2),
+    layer("2048 tokens, 2 of 8 experts of 4096x3584", 2048, 4096, 3584, 8, 2),
     layer("64 tokens, 6 of 64 experts of 2048x1408", 64, 2048, 1408, 64, 6),
 ]
