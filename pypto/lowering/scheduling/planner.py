@@ -196,6 +196,7 @@ def _where_paths_part(loop: Nest, source: Step, consumer: Step) -> tuple[Step, S
 
 def prune(body: Arm, checks: Sequence[Dependences], cure: Cure) -> None:
     """Drop the planned flags, or barriers, that sync planned after them has made needless."""
+    renumber(body)
     steps = list(all_steps(body.steps))
     positions = {step: index for s in steps if s.arm.steps[0] is s for index, step in enumerate(s.arm.steps)}
     effort = _PRUNING_WALKS * len(steps) + _PRUNING_STEPS
