@@ -218,6 +218,11 @@ def test_a_bias_is_folded_in_a_loop_with_a_short_last_trip():
     assert "pto.tmatmul.bias" in compiled.ir("pto")
 
 
+def test_each_of_many_tiles_gets_its_own_part_of_the_bias():
+    a, b, row = small(173, 2, dtype="f"), small(2, 125, dtype="f"), small(1, 125, dtype="f")
+    run(extended(F32, bias_tensor=0), [a, b, row], a @ b + row, target=TINY.replace(bias_bytes=192))
+
+
 def test_a_product_is_added_to_its_destination_by_the_store():
     @pypto.jit
     def kernel(a, b, c):
@@ -327,10 +332,10 @@ def test_k_is_split_where_that_repays_the_summing():
 
 
 def test_misaligned_factors_are_copied_where_that_pays():
-    free_launches = FEW_CORES.replace(launch_us=0)
-    a, b = small(2, 301, 333), small(2, 397, 333)
+    target = FEW_CORES.replace(cube_cores=1, vector_cores=2, mat_bytes=32 * KIB, acc_bytes=4 * KIB)
+    a, b = small(2, 201, 531), small(2, 199, 531)
     compiled, _ = run(
-        lambda a, b: pypto.matmul(a, b, F32, b_trans=True), [a, b], exact(a, b.mT).astype("f"), target=free_launches
+        lambda a, b: pypto.matmul(a, b, F32, b_trans=True), [a, b], exact(a, b.mT).astype("f"), target=target
     )
     assert compiled.workspace_bytes
     assert launches(4097, 4097, 4097) > launches(4097, 4097, 4097, align_factors=False) == 1

@@ -300,7 +300,7 @@ class TMovOp(WholeMove):
 
     def in_place_sources(self, arch: str) -> tuple[SSAValue, ...]:
         src, dst = tile_type(self.src), tile_type(self.dst)
-        return (self.src,) if (src.blayout, src.slayout) == (dst.blayout, dst.slayout) else ()
+        return (self.src,) if (src.space, src.blayout, src.slayout) == (dst.space, dst.blayout, dst.slayout) else ()
 
     def is_quantised(self) -> bool:
         return bool(self.scales)
