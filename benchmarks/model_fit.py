@@ -66,9 +66,10 @@ ON_A5 = _rows(
         (2208, 2048, 512): 22.07,
         (1024, 2368, 512): 16.02,
         (1024, 2368, 2048): 45.88,
+        (2048, 2038, 256): 19.09,
     },
 )
-"""From CATLASS too, with G3 on 32 cores standing in. A5's launch cost and its lack of contention come from these."""
+"""From CATLASS too, with G3 on 32 cores standing in. They set A5's launch cost and its lack of contention."""
 
 
 def profiler(row: Row) -> Callable[..., Profile]:

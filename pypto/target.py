@@ -37,7 +37,7 @@ class Target:
     l2_bytes: int = 192 * MIB
     """Shared by all cores."""
 
-    # The cycle model. "Spec" is the vendor's configuration, and G1 to F1 are the measurements in docs/cycle-model.md.
+    # The cycle model. "Spec" is the vendor's configuration, and G1 to F1 are published times: docs/cycle-model.md.
 
     clock_mhz: float = 1850.0
     """Spec."""
@@ -46,7 +46,7 @@ class Target:
     issue_cycles: float = 1.0
     """For the scalar unit to do one op of arithmetic, or to issue one instruction or flag. pto-isa's guess."""
     cross_core_cycles: float = 250.0
-    """From a signal until another core sees it. A quarter of the four hand-overs in pto-isa's attention model."""
+    """From a signal until another core sees it. A guess: pto-isa has 1000 for a tile's hand-overs."""
 
     gm_rate: float | None = 830.0
     """Between L2 and the memory behind it, for the whole chip; None lifts the limit. Fitted to G3; spec is 768."""

@@ -1,7 +1,7 @@
 """What an instruction costs, as small formulas over its run-time valid shapes.
 
 Every figure is an estimate. Vector costs are the vendor's fits for one isolated instruction on A2/A3, carried over by
-repeat count to instructions that have none; cube and transfer costs are calibrated on published GEMM times.
+repeat count to instructions that have none; cube and transfer costs take the target's rates. See docs/cycle-model.md.
 """
 
 from __future__ import annotations

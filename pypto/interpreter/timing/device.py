@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from pypto.dialects import pto
 from pypto.interpreter.cross_core import BARRIER_KINDS, semaphore_peers
@@ -49,7 +49,7 @@ class DeviceWriter(ControlWriter):
         super().__init__(analysis)
         self._steps, self._target = steps, steps.target
         self._pending: list[Term] = []
-        self._resized = {op.tile.type for op in self.flow.ops if isinstance(op, pto.SetValidShapeOp)}
+        self._resized = {op.tile.type for op in self.flow.all(pto.SetValidShapeOp)}
         """A tile of such a type is held in a list of one, which all its names share."""
 
     def flush(self) -> None:
@@ -117,12 +117,14 @@ class DeviceWriter(ControlWriter):
             self._define(op.result, self.source.look_up(partial(self._part, op), self._placed(operands)))
 
     def _define(self, value: OpResult, tile: Term) -> None:
-        self.terms[value] = [self.source.let("[{}]", tile) if value.type in self._resized else tile]
+        self.terms[value] = [self.source.let("[{}]", tile) if self._is_resized(value) else tile]
 
-    def _placed(self, values: Sequence[Any]) -> list[Term]:
+    def _placed(self, values: Sequence[SSAValue]) -> list[Term]:
         terms = zip(values, self.flat(values), strict=True)
-        is_boxed = self._resized.__contains__ if self._resized else lambda type: False
-        return [self.source.let("{}[0]", term) if is_boxed(value.type) else term for value, term in terms]
+        return [self.source.let("{}[0]", term) if self._is_resized(value) else term for value, term in terms]
+
+    def _is_resized(self, value: SSAValue) -> bool:
+        return bool(self._resized) and value.type in self._resized
 
     def _place(self, declaration: OpResult, address: int = 0, *extents: int) -> Placed:
         type = pto.tile_type(declaration)
@@ -201,11 +203,11 @@ class DeviceWriter(ControlWriter):
             self._define(op.result, self.source.look_up(place, self.flat(op.valid)))
             self._instruction(op)
         else:
-            pops = (other for other in self.flow.ops if isinstance(other, pto.Pop) and other.direction == op.direction)
+            pops = (pop for pop in self.flow.all(pto.Pop) if pop.direction == op.direction)
             pass_on(kinds.SIGNAL, next((pop.pipe(arch) for pop in pops), pto.Pipe.S), "free")
 
     def _consumer_buffer(self, queue: int, direction: int) -> int:
-        ends = (op for op in self.flow.ops if isinstance(op, pto.InitializePipe) and op.id.value.data == queue)
+        ends = (op for op in self.flow.all(pto.InitializePipe) if op.id.value.data == queue)
         buffers = (op.c2v_consumer_buf if direction == pto.CUBE_TO_VECTOR else op.v2c_consumer_buf for op in ends)
         return next((_base_of(buffer) for buffer in buffers if isinstance(buffer, OpResult)), 0)
 

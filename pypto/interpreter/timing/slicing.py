@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import MemRefType, ModuleOp
@@ -15,6 +15,7 @@ from pypto.dialects import pto, pypto
 
 READS = pto.ScalarRead, pypto.LoadOp
 """The ops by which data becomes a scalar."""
+_Op = TypeVar("_Op", bound=Operation)
 _IN_GM = MemRefType, pto.PtrType, pto.ViewType
 _ORDERING = (
     pto.PipePair,
@@ -57,7 +58,12 @@ class Flow:
         for op in self.ops:
             if isinstance(op, func.CallOp | pypto.LaunchOp):
                 self.callers[self.functions[op.callee.string_value()]].append(op)
-        self._array_sets = [op for op in self.ops if isinstance(op, pto.ArraySet)]
+        self._by_type: dict[type[Operation], list[Any]] = {}
+
+    def all(self, kind: type[_Op]) -> list[_Op]:
+        if kind not in self._by_type:
+            self._by_type[kind] = [op for op in self.ops if isinstance(op, kind)]
+        return self._by_type[kind]
 
     def forwarded(self, value: SSAValue) -> Sequence[SSAValue] | None:
         """The values that control flow may pass on as this one; None if an op computes it."""
@@ -81,7 +87,7 @@ class Flow:
 
     def array_sets(self, op: Operation) -> Sequence[Operation]:
         """The writes that an op may read from a local array."""
-        return self._array_sets if isinstance(op, pto.ArrayGet) else ()
+        return self.all(pto.ArraySet) if isinstance(op, pto.ArrayGet) else ()
 
     def roots(self, memory: SSAValue) -> set[SSAValue]:
         """The parameters of entry functions and the declarations that a tile, pointer or view may lie in."""
@@ -154,8 +160,8 @@ def deciding_values(flow: Flow, wanted: Iterable[SSAValue], same_as: Sequence[in
 class _Slicer:
     def __init__(self, flow: Flow, same_as: Sequence[int]):
         self._flow, self._same_as = flow, dict(enumerate(same_as))
-        launches = [op for op in flow.ops if isinstance(op, pypto.LaunchOp)]
-        self._one_kernel = not launches or any(isinstance(op, func.CallOp) for op in flow.ops)
+        self._one_kernel = not flow.all(pypto.LaunchOp) or bool(flow.all(func.CallOp))
+        """Whether functions may share on-chip memory."""
         self._writers: defaultdict[Hashable, list[tuple[_Place, Operation]]] = defaultdict(list)
         self._ordering: defaultdict[Hashable, list[Operation]] = defaultdict(list)
         for op in flow.ops:
