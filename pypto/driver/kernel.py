@@ -97,6 +97,7 @@ class CompiledKernel:
             results, profile = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
         return binding.finish(results), Profile.of(profile)
 
+    @collector_paused()
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
         """The model's estimate of a run on these arguments, which stay as they are. It looks for no faults."""
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
