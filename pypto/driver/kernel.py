@@ -94,8 +94,8 @@ class CompiledKernel:
         self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():
-            results, profile = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
-        return binding.finish(results), Profile.of(profile)
+            results, figures = self._simulator_for(binding).run_and_profile(binding.values, block_dim=block_dim)
+        return binding.finish(results), Profile.of(figures)
 
     @collector_paused()
     def profile(self, *arguments: Any, block_dim: int = 1) -> Profile:
