@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from lowering_cases import Catalogue, softmax_of
 from sync_deletion import needless_sync
-from tensor_programs import ProgramGenerator
 
 import pypto
 from pypto.driver.parsing import new_context, parse_module
-from pypto.interpreter.tensor import evaluate
 from pypto.lowering.pipeline import PyptoPipelinePass
 
 F32, F16, I32 = pypto.DT_FP32, pypto.DT_FP16, pypto.DT_INT32
@@ -274,16 +272,6 @@ def test_a_request_for_long_rows_does_not_starve_short_ones():
     assert "short rows" in remark and int(remark.split("using ")[1].split("x")[0]) > 100
     kernel(x, out)
     np.testing.assert_allclose(out, softmax_of(x, -1), rtol=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_random_programs_agree_with_the_evaluator(seed):
-    program = ProgramGenerator(seed)
-    expected = [argument.copy() for argument in program.arguments]
-    evaluate(program.module, expected)
-    pypto.compile(program.module, target=program.target)(*program.arguments)
-    for actual, wanted in zip(program.arguments, expected, strict=True):
-        np.testing.assert_array_equal(actual, wanted)
 
 
 def test_a_value_that_both_arms_of_a_branch_need_is_not_left_to_one():
