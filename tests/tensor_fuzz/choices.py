@@ -40,7 +40,8 @@ class Choices:
     def span(self):
         start = len(self.made)
         yield
-        self.spans.append((start, len(self.made)))
+        if any(self.made[start:]):
+            self.spans.append((start, len(self.made)))
 
 
 def shrink(choices, attempt):
@@ -69,10 +70,12 @@ def _simpler(choices):
     made, spans = choices.made, sorted(set(choices.spans), key=lambda span: span[0] - span[1])
     for start, end in spans:
         yield made[:start] + made[end:]
+    for start, end in spans:
         for inner, stop in spans:
             if start <= inner and stop <= end and 0 < stop - inner < end - start:
                 yield made[:start] + made[inner:stop] + made[end:]
-        for length in range(1, 9):
+    for start, end in spans:
+        for length in range(3, 10):
             yield made[:start] + [0] * length + made[end:]
     for position, value in enumerate(made):
         for smaller in sorted({0, value // 2, value - 1}) if value else ():

@@ -21,6 +21,8 @@ TARGETS = [
     Target(),
 ]
 DTYPES = {"FP32": "f4", "FP16": "f2", "BF16": bfloat16, "INT32": "i4", "INT16": "i2", "INT8": "i1", "INT64": "i8"}
+LINES = 24
+"""Past this, a program only finishes what it has begun: compiling is what takes the time."""
 _NUMBERS = {"depth": (1, 3), "trips_ahead": (0, 1, 3)}
 
 
@@ -170,14 +172,16 @@ class Program(Expressions):
     def statements(self, depth):
         kinds = {self.write: 10, self.local: 1.5, self.alias: 0.4, self.accumulate: 0.7, self.tiles: 1.5}
         kinds[self.update] = 6 * bool(self._carried)
-        if depth:
+        if depth and len(self._lines) < LINES:
             kinds |= {self.loop: 4.5, self.branch: 1.5 + bool(self._indices), self.mixed_loop: 2}
-        for odds in (0.45, 0.3, 0.15, 0):
+        written = len(self._lines)
+        for odds in (1, 0.45, 0.3, 0.15, 0):
             with self.choices.span():
-                statement, is_last = self.choices.weighted(kinds), not self.choices.chance(odds)
-                statement(depth)
-            if is_last:
-                return
+                if not self.choices.chance(odds if odds == 1 or len(self._lines) < LINES else 0):
+                    break
+                self.choices.weighted(kinds)(depth)
+        if len(self._lines) == written:
+            self.line("pass")
 
     def store(self, value, reuse=0.45):
         value = self.bounded(value, STORED)
