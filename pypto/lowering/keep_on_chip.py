@@ -19,6 +19,7 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, RESERVED, reserved_bytes, target_of
 from pypto.lowering.accesses import name_of
+from pypto.lowering.allocate import footprint
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
 from pypto.lowering.functions import enclosing_device, host_functions
@@ -26,12 +27,13 @@ from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.on_chip.forwarding import Forwarding
 from pypto.lowering.on_chip.layout import Piece, Transfer, lay_out
 from pypto.lowering.scheduling.lifetimes import HELD, hold
+from pypto.target import Target
 
 
 @dataclass
 class KeepInTile(RewritePattern):
     indices: IndexAnalysis
-    arch: str
+    target: Target
     _forwarding: dict[Operation, Forwarding] = field(default_factory=dict)
 
     @op_type_rewrite_pattern
@@ -43,10 +45,11 @@ class KeepInTile(RewritePattern):
         pieces = [piece for user in users if self._only_copies(user) and (piece := Piece.of(user, self.indices))]
         if not users or len(pieces) < len(users) or (device := enclosing_device(users[0])) is None:
             return
-        if (layout := lay_out(pieces)) is None or layout[0].size_bytes > room:
+        # The last tile of a ragged buffer reaches past its end, and so past the room that it has.
+        if (layout := lay_out(pieces)) is None or (layout[0].size_bytes > room and not self._fits(layout[0], device)):
             return
         if device not in self._forwarding:
-            self._forwarding[device] = Forwarding(device, self.indices, self.arch, rewriter)
+            self._forwarding[device] = Forwarding(device, self.indices, self.target.arch, rewriter)
         goes_first = is_held or not device.is_ancestor(op)
         builder = IRBuilder(rewriter, self.indices, op)
         with builder.at(InsertPoint.at_start(device.body.block) if goes_first else InsertPoint.before(op)):
@@ -56,9 +59,16 @@ class KeepInTile(RewritePattern):
             hold(tile)
         self._forwarding[device].replace_transfers(tile.result, layout[1])
 
+    def _fits(self, tile: pto.TileBufType, device: pypto.DeviceOp) -> bool:
+        """Beside all else that may come to be in vec memory at one time."""
+        assert device.parent is not None
+        promised = sum(reserved_bytes(op) for op in (*device.parent.ops, *device.walk()))
+        taken = footprint(device.body.block, self.target).get("vec", 0)
+        return taken + promised + tile.size_bytes <= self.target.vec_bytes
+
     def _only_copies(self, op: Operation) -> TypeGuard[Transfer]:
         if isinstance(op, pto.TStoreOp) and op.atomic.data is pto.AtomicType.NONE:
-            return pto.tile_type(op.src).element_type in pto.TMovOp.dtypes(self.arch)
+            return pto.tile_type(op.src).element_type in pto.TMovOp.dtypes(self.target.arch)
         return isinstance(op, pto.TLoadOp)
 
 
@@ -76,6 +86,6 @@ class KeepOnChipPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
-            pattern = KeepInTile(IndexAnalysis(), target_of(op).arch)
+            pattern = KeepInTile(IndexAnalysis(), target_of(op))
             if PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body):
                 tidy(function)

@@ -143,14 +143,16 @@ class _Run:
 
     def may_add(self, op: Operation) -> bool:
         self._buffers.note(op.walk())
-        return self._buffers.suit_one_launch() and self._stages < _MAX_STAGES and self._kinds == core_kinds(op)
+        kinds = core_kinds(op)
+        has_the_cores = kinds <= self._kinds or self._kinds <= kinds
+        return self._buffers.suit_one_launch() and self._stages < _MAX_STAGES and has_the_cores
 
     def add(self, op: Operation, alone: _Plan, cycles: float) -> None:
         self.ops.append(op)
         self._alone.append(alone)
         self._cycles += cycles
         self._stages += len(stages_in(op))
-        self._kinds = core_kinds(op)
+        self._kinds |= core_kinds(op)
         self._buffers.note(op.walk())
 
     def close(self, plan: _Plan) -> _Run:

@@ -71,8 +71,7 @@ def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
         return None
     *rows, columns = [int(size) for size, whole in zip(shape, accesses[0].shape, strict=True) if whole != ONE] or [1]
     width = size_of(pypto.element_type(accesses[0].buffer))
-    # The last tile of a ragged buffer reaches past its end.
-    return (math.prod(rows) * round_up(columns * width, BLOCK_BYTES) * 9 // 8 // BLOCK_BYTES + 8) * BLOCK_BYTES
+    return math.prod(rows) * round_up(columns * width, BLOCK_BYTES)
 
 
 def _is_set_first(alloc: pypto.AllocOp, accesses: Sequence[Access]) -> bool:

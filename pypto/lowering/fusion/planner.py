@@ -26,6 +26,7 @@ from pypto.lowering.fusion.producers import is_cheap, producers_of
 from pypto.lowering.fusion.stage import Demand, Stage
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.iteration_space import IterationSpace, Placement, Strided, joins_single_slices
+from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.window import LayoutOp, Window, box_window, layout_source, read_window, write_window
 
 _NEARBY_STAGES = 6
@@ -171,7 +172,8 @@ class StagePlanner:
         stage, placement = demand
         access = self._access(op)
         tiles = None
-        if isinstance(op, pypto.ViewOp) and placement is not None and op.parent is stage.anchor.parent:
+        between = (outer for outer in ancestors(stage.anchor) if not outer.is_ancestor(op))
+        if isinstance(op, pypto.ViewOp) and placement is not None and all(isinstance(x, scf.IfOp) for x in between):
             tiles = Strided.of(box_window(op, self._indices), placement)
         return all(
             tiles is not None and stage.stores.get(write.op) == tiles and base_of(write.buffer) is base_of(op.buffer)
