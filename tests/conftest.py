@@ -1,5 +1,9 @@
-"""`pytest --needless-sync` tries deleting each flag pair and barrier of every lowered program that a test runs."""
+"""`pytest --engine fast` runs the kernels on the fast engine, and `--engine numpy` does so without native code.
 
+`pytest --needless-sync` tries deleting each flag pair and barrier of every lowered program that a test runs.
+"""
+
+import os
 import time
 from collections import Counter
 
@@ -10,6 +14,7 @@ from pypto.driver import CompiledKernel
 
 
 def pytest_addoption(parser):
+    parser.addoption("--engine", choices=("interpreter", "fast", "numpy"), help="what runs the kernels by default")
     parser.addoption(
         "--needless-sync",
         type=float,
@@ -21,6 +26,11 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    if engine := config.getoption("engine"):
+        os.environ["PYPTO_ENGINE"] = "interpreter" if engine == "interpreter" else "fast"
+        os.environ["PYPTO_NATIVE"] = "0" if engine == "numpy" else os.environ.get("PYPTO_NATIVE", "")
+    # Machine code is kept for the next run, but not in the user's own cache.
+    os.environ.setdefault("PYPTO_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "pypto"))
     if (seconds := config.getoption("needless_sync")) is not None:
         config.pluginmanager.register(SyncAudit(seconds))
 

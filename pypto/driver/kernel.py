@@ -89,8 +89,8 @@ class CompiledKernel:
             binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
             with without_ir_dumps():
                 self._fast_engine_for(binding).check(binding.values, block_dim)
-            profile = CompiledKernel.profile(self, *arguments, block_dim=block_dim)
-            return CompiledKernel.__call__(self, *arguments, block_dim=block_dim), profile
+            estimate = CompiledKernel.profile(self, *arguments, block_dim=block_dim)
+            return CompiledKernel.__call__(self, *arguments, block_dim=block_dim), estimate
         self._check_workspace()
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=False)
         with without_ir_dumps():

@@ -7,7 +7,7 @@ import itertools
 import numbers
 import operator
 from collections.abc import Callable
-from typing import Any, SupportsIndex
+from typing import Any
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -253,7 +253,7 @@ def to_expr(value: Any, what: str = "this") -> Expr:
         return value.expr
     if isinstance(value, Expr):
         return value
-    if isinstance(value, SupportsIndex | np.bool_) or (isinstance(value, float) and value.is_integer()):
+    if hasattr(value, "__index__") or isinstance(value, np.bool_) or (isinstance(value, float) and value.is_integer()):
         try:
             return Expr.of(int(value))
         except (TypeError, ValueError, RuntimeError):

@@ -16,6 +16,9 @@ Array = NDArray[Any]
 
 _TABLE_SIZES = range(2**10, 2**18)
 """For arrays of these sizes, looking values up is twice as quick as NumPy's conversion of f16."""
+_BIT_SIZES = range(2**14, 2**18)
+"""For these, a few passes over the bits are quicker still, in either direction."""
+_BEYOND_F16 = 65520
 
 
 def _round_half_away(values: Array) -> Array:
@@ -58,10 +61,40 @@ def widen(array: Array) -> Array:
         return array
     if array.size not in _TABLE_SIZES or element_of(array.dtype) == bf16:
         return array.astype(np.float32)
+    if array.dtype == np.float16 and array.size in _BIT_SIZES:
+        # Put the bits in their places in an f32, and make up for its larger bias.
+        words = array.view(np.int16).astype(np.int32)
+        words <<= 13
+        words &= ~0x70000000
+        wide = words.view(np.float32)
+        wide *= np.float32(2.0**112)
+        if wide.min() > -_BEYOND_F16 and wide.max() < _BEYOND_F16:
+            return wide
     table, bits = _widening_table(array.dtype), array.view(f"u{array.itemsize}")
     if array.strides[0] < array.strides[-1]:
         return table.take(bits.T, mode="wrap").T
     return table.take(bits, mode="wrap")
+
+
+def narrow(array: Array, dtype: np.dtype[Any]) -> Array:
+    """`array.astype(dtype)`, which from f32 to f16 NumPy does an element at a time."""
+    if dtype != np.float16 or array.dtype != np.float32 or array.size not in _BIT_SIZES:
+        return array.astype(dtype, copy=False)
+    size = np.abs(array)
+    if not size.max() < _BEYOND_F16:
+        return array.astype(dtype)
+    # Adding 2**13 times a number's own power of two rounds it to eleven bits, which are left at the low end.
+    power = np.maximum(size, np.float32(2.0**-14)).view(np.uint32)
+    power &= 0x7F800000
+    power += 13 << 23
+    size += power.view(np.float32)
+    bits = size.view(np.uint32)
+    power >>= 13
+    bits += power
+    half = bits.astype(np.uint16)
+    half -= 126 << 10 & 0xFFFF
+    half |= np.signbit(array) * np.uint16(0x8000)
+    return half.view(np.float16)
 
 
 def convert(array: Array, dtype: DTypeLike, mode: str = "NONE", saturate: bool = False) -> Array:
@@ -117,7 +150,7 @@ def _to_float(array: Array, target: np.dtype[Any], mode: str, saturate: bool) ->
     clamps = saturate and target.itemsize == 1
     fits_f32 = source.itemsize <= 2 or source == np.float32
     if fits_f32 and (target.itemsize >= 4 or (mode == "RINT" and not clamps and element_of(target) != f8e8m0)):
-        return widen(array).astype(np.float32, copy=False).astype(target, copy=False)
+        return narrow(widen(array).astype(np.float32, copy=False), target)
     if target == np.float64 or (mode == "RINT" and target == np.float32 and source.itemsize == 4):
         return array.astype(target)
     return _round_float(_as_double(array), target, mode, clamps)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import cache
-from typing import Any, Protocol
+from contextlib import suppress
+from functools import cache, partial
+from time import perf_counter
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from xdsl.ir import Operation
@@ -19,8 +22,13 @@ from pypto.interpreter.launch import Kernel, check_block_count, reachable_ops
 from pypto.progress import Progress
 
 MOST_THREADS = 256
+_MOST_WAITING = 1024
+"""More blocks than any chip runs at once, which is what a barrier needs."""
+_SECONDS_ALONE = 100e-6
+"""Waking a thread costs more than a small launch does, so the others join only after this long."""
 _POLL_SECONDS = 0.05
 """On some systems only a wait with a limit notices Ctrl-C."""
+_Item = TypeVar("_Item")
 
 
 class Code(Protocol):
@@ -53,115 +61,92 @@ def _deadlock() -> HazardError:
     return HazardError("deadlock: every core that has not returned is waiting; run with the checks on to see for what")
 
 
+class _Work(NamedTuple):
+    worker: Worker
+    steps: Iterator[bool]
+
+
 class Launcher:
-    """Launches one kernel, any number of times."""
+    """Launches one kernel, any number of times. A block that waits at a barrier keeps its worker meanwhile."""
 
     def __init__(self, kernel: Kernel, code_for: Callable[[Sequence[Any]], Code], plan: Floorplan, threads: int):
-        ops = list(reachable_ops(kernel.functions))
         self._code_for, self._plan = code_for, plan
         # Atomic sums round by their order, so the blocks that make them run one after another.
-        self._threads = 1 if any(map(_order_of_blocks_shows, ops)) else threads
-        self._has_barrier = any(isinstance(op, pto.SyncAllOp) for op in ops)
+        self._threads = 1 if any(map(_order_of_blocks_shows, reachable_ops(kernel.functions))) else threads
         self._blocks = Blocks()
-        self._idle: dict[Code, list[Worker]] = {}
+        self._idle: defaultdict[Code, list[Worker]] = defaultdict(list)
         self._is_cancelled = False
 
     def launch(self, count: int, arguments: Sequence[Any], progress: Progress) -> None:
         check_block_count(count)
-        if count == 0:
-            return
         code, blocks = self._code_for(arguments), self._blocks
         blocks.start(count)
         progress.begin_launch(count, blocks.done)
-        threads = self._threads if code.is_native else 1
-        self._is_cancelled = False
-        if self._has_barrier:
-            self._run_between_barriers(code, arguments, threads)
-            return
-        # Waking a thread costs more than a small launch does, so the others join at this one's first pause.
-        helpers: list[Future[Any]] = []
+        threads, idle = min(self._threads, count) if code.is_native else 1, self._idle[code]
+
+        def new_work() -> _Work | None:
+            if blocks.left() <= 0:
+                return None
+            worker = _popped(idle) or code.new_worker()
+            for core in worker.group.cores:
+                core.arena = self._plan.take_arena()
+            return _Work(worker, worker.run(blocks, arguments))
+
+        waiting = self._share(new_work, idle, threads)
+        while waiting:
+            self._open_barrier([work.worker for work in waiting])
+            waiting = self._share(partial(_popped, waiting[::-1]), idle, threads)
+
+    def _share(self, next_work: Callable[[], _Work | None], idle: list[Worker], threads: int) -> list[_Work]:
+        """Run all the work there is, and give that which has to wait."""
+        waiting: list[_Work] = []
+        helpers: list[Future[None]] = []
+        self._is_cancelled, late = False, perf_counter() + _SECONDS_ALONE
         try:
-            for is_stuck in self._work(code, arguments):
-                if is_stuck:
-                    raise _deadlock()
-                if not helpers:
-                    helpers += (
-                        _pool().submit(self._help, code, arguments) for _ in range(min(threads - 1, blocks.left()))
-                    )
-                elif self._is_cancelled:
+            for _ in self._pauses(next_work, idle, waiting):
+                if len(helpers) < threads - 1 and perf_counter() > late:
+                    helpers.extend(_pool().submit(self._help, next_work, idle, waiting) for _ in range(threads - 1))
+            while helpers and wait(helpers, _POLL_SECONDS).not_done:
+                pass
+            for helper in helpers:
+                helper.result()
+        except BaseException:
+            self._cancel(helpers)
+            raise
+        return waiting
+
+    def _pauses(
+        self, next_work: Callable[[], _Work | None], idle: list[Worker], waiting: list[_Work]
+    ) -> Iterator[None]:
+        """A worker that fails or is cancelled is dropped, with whatever it was in the middle of."""
+        while not self._is_cancelled and (work := next_work()) is not None:
+            for has_to_wait in work.steps:
+                yield
+                if has_to_wait or self._is_cancelled:
+                    waiting.append(work)
                     break
-            if helpers:
-                _finish(helpers)
-        finally:
-            if helpers:
-                self._cancel(helpers)
+            else:
+                for core in reversed(work.worker.group.cores):
+                    self._plan.give_back(core.arena)
+                idle.append(work.worker)
+            if len(waiting) > _MOST_WAITING:
+                raise _deadlock()
 
-    def _work(self, code: Code, arguments: Sequence[Any]) -> Iterator[bool]:
-        idle = self._idle.setdefault(code, [])
-        try:
-            worker = idle.pop()
-        except IndexError:
-            worker = code.new_worker()
-        return self._in_arenas(worker, arguments, idle)
-
-    def _in_arenas(self, worker: Worker, arguments: Sequence[Any], idle: list[Worker]) -> Iterator[bool]:
-        """A worker that fails is dropped, with whatever it was in the middle of."""
-        for core in worker.group.cores:
-            core.arena = self._plan.take_arena()
-        yield from worker.run(self._blocks, arguments)
-        for core in reversed(worker.group.cores):
-            self._plan.give_back(core.arena)
-        idle.append(worker)
-
-    def _help(self, code: Code, arguments: Sequence[Any]) -> None:
-        if self._until_stuck(self._work(code, arguments)):
-            self._is_cancelled = True
-            raise _deadlock()
-
-    def _until_stuck(self, work: Iterator[bool]) -> bool:
+    def _help(self, next_work: Callable[[], _Work | None], idle: list[Worker], waiting: list[_Work]) -> None:
         try:
             with np.errstate(all="ignore"):
-                return next((is_stuck for is_stuck in work if is_stuck or self._is_cancelled), False)
+                for _ in self._pauses(next_work, idle, waiting):
+                    pass
         except BaseException:
             self._is_cancelled = True
             raise
 
-    def _cancel(self, helpers: Sequence[Future[Any]]) -> None:
+    def _cancel(self, helpers: Sequence[Future[None]]) -> None:
         """No thread may outlive the arrays that it works on, however often Ctrl-C is pressed."""
         self._is_cancelled = True
-        interruption = None
         while not all(helper.done() for helper in helpers):
-            try:
+            with suppress(KeyboardInterrupt):
                 wait(helpers)
-            except KeyboardInterrupt as error:
-                interruption = error
-        if interruption:
-            raise interruption
-
-    def _run_between_barriers(self, code: Code, arguments: Sequence[Any], threads: int) -> None:
-        """Every block that waits at a barrier keeps a worker of its own."""
-        waiting: dict[Iterator[bool], Worker] = {}
-        idle = self._idle.setdefault(code, [])
-        while self._blocks.left() > 0:
-            if len(waiting) > MOST_THREADS:
-                raise _deadlock()
-            worker = idle.pop() if idle else code.new_worker()
-            if self._until_stuck(work := self._in_arenas(worker, arguments, idle)):
-                waiting[work] = worker
-        while waiting:
-            self._open_barrier(list(waiting.values()))
-            works = list(waiting)
-            shares = [works[first::threads] for first in range(min(threads, len(works)))]
-            helpers = [_pool().submit(self._still_stuck, share) for share in shares[1:]]
-            try:
-                stuck = {*self._still_stuck(shares[0]), *(work for share in _finish(helpers) for work in share)}
-            finally:
-                self._cancel(helpers)
-            self._is_cancelled = False
-            waiting = {work: worker for work, worker in waiting.items() if work in stuck}
-
-    def _still_stuck(self, works: Sequence[Iterator[bool]]) -> list[Iterator[bool]]:
-        return [work for work in works if not self._is_cancelled and self._until_stuck(work)]
 
     def _open_barrier(self, workers: Sequence[Worker]) -> None:
         cores = [core for worker in workers for core in worker.group.cores]
@@ -174,7 +159,9 @@ class Launcher:
         raise _deadlock()
 
 
-def _finish(helpers: Sequence[Future[Any]]) -> list[Any]:
-    while wait(helpers, _POLL_SECONDS).not_done:
-        pass
-    return [helper.result() for helper in helpers]
+def _popped(items: list[_Item]) -> _Item | None:
+    """Threads may do this at once."""
+    try:
+        return items.pop()
+    except IndexError:
+        return None

@@ -10,7 +10,7 @@ import numpy as np
 from pypto.dialects import pto
 from pypto.errors import CompileError
 from pypto.interpreter.buffer import Array
-from pypto.interpreter.conversion import convert, is_integer, is_narrow_float, widen
+from pypto.interpreter.conversion import convert, is_integer, is_narrow_float, narrow, widen
 from pypto.interpreter.semantics.effect import (
     Effect,
     Scalar,
@@ -71,13 +71,13 @@ def function_name(op: pto.Instruction, prefix: str) -> str:
 
 
 def _function(op: pto.Instruction, prefix: str, dtype: np.dtype[Any]) -> Callable[..., Array]:
-    """Narrow floats compute in f32, and are rounded once, when the result is written."""
+    """Narrow floats compute in f32, and are rounded once."""
     function = _FUNCTIONS[function_name(op, prefix)]
     if function is np.divide and is_integer(dtype):
         return _divide_integers
     if not is_narrow_float(dtype):
         return function
-    return lambda *operands: function(*map(widen, operands))
+    return lambda *operands: narrow(function(*map(widen, operands)), dtype)
 
 
 @semantics(pto.Elementwise)

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from pypto.interpreter.conversion import convert, widen
+from pypto.interpreter.conversion import convert, narrow, widen
 
 BF16 = ml_dtypes.bfloat16
 TO_WHOLE = {
@@ -81,3 +81,15 @@ def test_every_half_widens_and_narrows_back():
     for x in (halves, halves[np.isfinite(halves)]):
         np.testing.assert_array_equal(widen(x), x.astype(np.float32))
         np.testing.assert_array_equal(convert(widen(x), np.float16), x)
+
+
+@pytest.mark.parametrize("with_specials", [False, True])
+def test_the_quick_conversions_of_f16_are_numpys(with_specials):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = halves[~np.isnan(halves) if with_specials else np.isfinite(halves)]
+    wide = halves.astype(np.float32)
+    assert widen(halves).tobytes() == wide.tobytes()
+    with np.errstate(all="ignore"):
+        ties = (wide + np.nextafter(halves, np.float16(0)).astype(np.float32)) / 2
+        for values in (wide, ties, np.nextafter(ties, np.float32(0)), np.nextafter(ties, 2 * ties), wide * 2.0**-120):
+            assert narrow(values, halves.dtype).tobytes() == values.astype(np.float16).tobytes()

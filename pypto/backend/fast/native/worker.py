@@ -34,6 +34,7 @@ from pypto.interpreter.buffer import Pointer
 from pypto.interpreter.launch import Kernel
 from pypto.interpreter.tiles import TileHandle
 from pypto.interpreter.windows import View
+from pypto.limits import WHILE_TRIPS
 
 _FIRST_PAUSE, _NEXT_PAUSE, _ONE_OP_IN_PYTHON = 100_000, 10_000_000, 10_000
 """In nanoseconds, roughly."""
@@ -134,6 +135,8 @@ class _Frame:
         values = [self._read(*pair, arguments) for pair in zip(operands, op.operand_types, strict=True)]
         if isinstance(op, scf.ForOp):
             steps(*values[:3])
+        if isinstance(op, scf.WhileOp):
+            raise WHILE_TRIPS.error("this loop")
         action = self._runners.prepare(op)
         assert action is not None
         with np.errstate(all="ignore"):

@@ -9,7 +9,7 @@ from pypto.backend.fast.native.machine import Machine
 from pypto.backend.fast.native.planning.places import NotNative, Places, step_of
 from pypto.backend.fast.native.planning.pointwise import moved_parts
 from pypto.backend.fast.native.planning.steps import Address, Atom, Call, Invocation, Occurrence, TileValue
-from pypto.backend.fast.native.routines.copies import Copy, TransposingCopy
+from pypto.backend.fast.native.routines.copies import Copy, Gather, TransposingCopy
 from pypto.backend.fast.native.routines.numbers import Element
 from pypto.backend.fast.native.routines.products import Product, scratch_bytes
 from pypto.backend.fast.native.routines.routine import LANES
@@ -48,6 +48,10 @@ def plan_call(occurrence: Occurrence, p: Places, machine: Machine, room: dict[st
             if needed[0] > room["widened left"] or needed[1] > room["widened right"]:
                 raise NotNative
             work, nanoseconds = [_product(p, op, values)], lhs.rows * lhs.cols * rhs.cols // _PRODUCTS_IN_A_NANOSECOND
+        case pto.TGatherOp() if op.indices is not None and types[0].element_type == types[-1].element_type:
+            work = [_gather(p, (*p.pointer(values[0]), types[0].size_bytes, 0), values[1], values[-1])]
+        case pto.MGatherOp() if op.out_of_bounds.data is pto.OutOfBounds.UNDEFINED:
+            work = [_gather(p, (values[0].base, 0, values[0].size, values[0].offset), values[1], values[-1])]
         case pto.ScalarAccess():
             work, nanoseconds = [_element_access(p, op, values, occurrence.results or ())], 4
         case pypto.CheckIndicesOp() if isinstance(tile := values[0], TileValue) and types[0].is_row_major:
@@ -100,6 +104,18 @@ def _transfer(p: Places, window: Address, tile: TileValue, loads: bool, is_boxed
     (source, source_step), (target, target_step) = sides if loads else sides[::-1]
     repeats = planes[0], source_step, target_step
     return Invocation(Copy(is_in_boxes=False), (count, s.mul(length, size), *source, *target, *repeats))
+
+
+def _gather(p: Places, table: Sequence[Atom], indices: TileValue, dst: TileValue) -> Invocation:
+    p.require_valid(indices, dst.rows, dst.cols)
+    sides: list[Atom] = []
+    for tile in (indices, dst):
+        down, across = p.strides(tile)
+        if across != LANES * tile.layout.dtype.itemsize:
+            raise NotNative
+        sides += *p.pointer(tile), down
+    routine = Gather(dst.layout.dtype.itemsize, Element.of(indices.layout.dtype))
+    return Invocation(routine, (dst.rows, dst.cols, *table, *sides))
 
 
 def _product(p: Places, op: pto.Product, values: Sequence[TileValue]) -> Invocation:

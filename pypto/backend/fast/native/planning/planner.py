@@ -45,6 +45,7 @@ from pypto.dialects.elements import is_float
 from pypto.errors import PyptoError
 from pypto.interpreter.instructions import crosses_cores
 from pypto.interpreter.launch import MOST_BLOCKS
+from pypto.limits import WHILE_TRIPS
 
 _MOST_CALLS_DEEP = 16
 
@@ -238,12 +239,15 @@ class Plan:
         loop = Repeat(s.count)
         carried = [declarations.carrier(argument) for argument in op.before_region.block.args]
         results = [declarations.carrier(result) for result in op.results]
-        self._assign(carried, initial)
+        trips = s.slot()
+        self._assign([trips, *carried], [0, *initial])
         with s.nested(loop.head):
             loop.condition, *passed = self._region(op.before_region, carried)
             self._assign(results, passed)
         with s.nested(loop.body):
-            self._assign(carried, self._region(op.after_region, results))
+            yielded = self._region(op.after_region, results)
+            declarations.guard(Occurrence(op, initial), s.at_most(trips, min(WHILE_TRIPS.most, MOST) - 1))
+            self._assign([trips, *carried], [s.add(trips, 1), *yielded])
         s.steps.append(loop)
         return results
 

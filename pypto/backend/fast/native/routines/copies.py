@@ -1,4 +1,4 @@
-"""Copies between any two layouts: by rows or by columns, plain or in boxes."""
+"""Copies between any two layouts: by rows or by columns, plain or in boxes; and by indices."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pypto.backend.fast.native.ir import Value
+from pypto.backend.fast.native.routines.numbers import Element
 from pypto.backend.fast.native.routines.routine import LANES, Routine, RoutineWriter
 from pypto.dialects.pto import BLOCK_BYTES
 
@@ -104,3 +105,28 @@ class TransposingCopy(Routine):
             target.start = there
             with f.each(line.compare("slt", whole_count).choose(whole_length, 0), length) as element:
                 target.line(element).store(source.byte(here, element * size).load(scalar))
+
+
+@dataclass(frozen=True)
+class Gather(Routine):
+    """Its arguments: rows and columns; a table, its bytes, and a number to add to each index; the indices and the
+    result, each with the bytes between its rows. It declines if any index is outside the table.
+    """
+
+    itemsize: int
+    index: Element
+
+    def write(self, f: RoutineWriter) -> None:
+        rows, cols = f.numbers(2)
+        table, count, first = f.pointer(), f.number().binary("udiv", self.itemsize), f.number()
+        indices, index_stride, result, stride = f.pointer(), f.number(), f.pointer(), f.number()
+        # The result may lie over the indices, so all of them are looked at first.
+        for is_checking in (True, False):
+            with f.each(0, rows) as row, f.each(0, cols) as col:
+                raw = (indices + (row * index_stride + col * (self.index.bits // 8))).load(f"i{self.index.bits}")
+                index = raw.resize(64, self.index.is_signed) + first
+                if is_checking:
+                    f.require(index.compare("ult", count))
+                else:
+                    value = (table + index * self.itemsize).load(f"i{8 * self.itemsize}")
+                    (result + (row * stride + col * self.itemsize)).store(value)
