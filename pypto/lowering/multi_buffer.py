@@ -2,76 +2,132 @@
 
 from __future__ import annotations
 
+import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from xdsl.context import Context
-from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint
+from xdsl.pattern_rewriter import PatternRewriteWalker
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import INDEPENDENT, target_of
+from pypto.dialects.annotations import target_of
 from pypto.errors import CompileError
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.estimates import trip_count
+from pypto.lowering.index_analysis import IndexAnalysis, varies_in
+from pypto.lowering.index_expr import ZERO, Expr, divide, remainder
 from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.fixed import fixed_memory
-from pypto.lowering.scheduling.flow import COPY, LOOPS, SLOTS, ops_in
+from pypto.lowering.scheduling.flow import LOOPS, SLOTS, most_trips, ops_in
+from pypto.lowering.scheduling.forecast import Forecast
 from pypto.lowering.scheduling.lifetimes import HELD, Lifetimes, Span, by_space
 from pypto.lowering.scheduling.placement import units_needed
 from pypto.lowering.scheduling.steps import BarrierOp, FlagOp
+from pypto.lowering.scheduling.unroll import Unrolling, UnrollLoop, constant_trips
 from pypto.target import Target
 
 _INNER_LOOP_OPS = 8192
 _OUTER_LOOP_OPS = 768
 """How large unrolling may make a loop. One that holds other loops gains less, as they overlap already."""
+_MOST_SLOTS = 4
+"""Two operands then take all the event ids of a route."""
+_TOLERANCE = 0.05
+"""A further slot is not worth having for this share of a trip."""
+_FED_FROM_GM = {pto.Space.VEC, pto.Space.MAT}
 
 
-def _loops_to_unroll(function: func.FuncOp, target: Target, depth: int, indices: IndexAnalysis) -> dict[Operation, int]:
-    """How many copies to make of each loop that gains from more slots and has room. Inner loops choose first."""
-    spaces = by_space(Lifetimes([function], target.arch, indices).buffers)
-    handed: dict[Span, set[pto.Space]] = {}
-    for space, buffers in spaces.items():
-        for buffer in buffers:
+class _Slots:
+    """Decides how to unroll each loop that gains from more slots and has room."""
+
+    def __init__(self, function: func.FuncOp, target: Target, indices: IndexAnalysis, options: MultiBufferPass):
+        self._function, self._target, self._indices, self._options = function, target, indices, options
+        self._lifetimes = Lifetimes([function], target.arch, indices)
+        self._buffers = by_space(self._lifetimes.buffers)
+        self._handed: dict[Span, set[pto.Space]] = defaultdict(set)
+        for buffer in self._lifetimes.buffers:
             if (scope := buffer.gains_from) is not None:
-                handed.setdefault(scope, set()).add(space)
-    if not handed:
-        return {}
-    reserved, _ = fixed_memory(function, target, indices)
-    slots: dict[pto.Space, dict[Span, int]] = {space: {} for space in spaces}
-    chosen: dict[Operation, int] = {}
-    for scope in sorted(handed, key=lambda scope: (scope.end, -scope.start)):
-        assert isinstance(scope.loop, scf.ForOp)
-        trips = _trips(scope.loop, indices)
-        # A loop whose copies would not all run twice might as well go.
-        copies = trips if trips is not None and trips < 2 * depth else depth
-        if not _may_unroll(scope.loop, chosen, copies):
-            continue
-        for space in handed[scope]:
-            room = target.capacity(space.value) // pto.ALIGNMENT[space] - reserved[space].bit_length()
-            live = [buffer for buffer in spaces[space] if buffer.start <= scope.end and scope.start <= buffer.end]
-            wanted = slots[space] | {scope: depth}
-            if any(units_needed(live, wanted, room, share_slots) <= room for share_slots in (False, True)):
-                slots[space][scope] = depth
-                chosen[scope.loop] = copies
-    return chosen
+                self._handed[scope].add(buffer.type.space)
+        self._slots: dict[pto.Space, dict[Span, int]] = defaultdict(dict)
+        self._chosen: dict[Operation, Unrolling] = {}
 
+    def choose(self) -> dict[Operation, Unrolling]:
+        """Inner loops choose first."""
+        if not self._handed:
+            return {}
+        self._reserved, _ = fixed_memory(self._function, self._target, self._indices)
+        forecast = Forecast(self._lifetimes, self._target, self._indices)
+        for scope in sorted(self._handed, key=lambda scope: (scope.end, -scope.start)):
+            assert scope.loop is not None
+            if not any(map(_is_scheduled, scope.loop.walk())):
+                self._choose_for(scope, forecast)
+        return self._chosen
 
-def _trips(loop: scf.ForOp, indices: IndexAnalysis) -> int | None:
-    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
-    span = (stop - start).constant
-    return None if span is None or not step.constant else -(-span // step.constant)
+    def _choose_for(self, scope: Span, forecast: Forecast) -> None:
+        loop = scope.loop
+        assert isinstance(loop, scf.ForOp)
+        holds_unrolled = any(op in self._chosen for op in loop.walk())
+        most = (_OUTER_LOOP_OPS if holds_unrolled else _INNER_LOOP_OPS) // _unrolled_size(loop, self._chosen)
+        depth = self._options.depth or self._depth_that_pays(scope, forecast)
+        spaces = [space for space in self._handed[scope] if self._has_room(scope, space, depth)]
+        unrolling = Unrolling(depth, self._first_copy(scope, depth))
+        # A loop whose copies would not all run twice might as well go, unless its slots would then lose their turn.
+        trips, rotates = constant_trips(loop, self._indices), unrolling.first_copy != ZERO
+        if trips and trips < depth + 2 and not (rotates and any(not self._has_room(scope, s, trips) for s in spaces)):
+            unrolling = Unrolling(trips)
+        if spaces and unrolling.copies <= most:
+            self._chosen[loop] = unrolling
+            for space in spaces:
+                self._slots[space][scope] = depth
 
+    def _depth_that_pays(self, scope: Span, forecast: Forecast) -> int:
+        """Two, or more if a tile stays in use for longer than two trips take."""
+        assert scope.loop is not None
+        most = _OUTER_LOOP_OPS // _unrolled_size(scope.loop, self._chosen)
+        most = min(most, _MOST_SLOTS, most_trips(scope.loop, self._indices) or _MOST_SLOTS)
+        spaces = self._own_memories(scope)
+        if most <= 2 or not any(self._has_room(scope, space, 3) for space in spaces):
+            return 2
+        depths = (
+            depth
+            for space, wanted in forecast.slots_wanted(scope, most).items()
+            for depth in range(3, min(math.ceil(wanted - _TOLERANCE), most) + 1)
+            if space in spaces and self._has_room(scope, space, depth)
+        )
+        return max(depths, default=2)
 
-def _may_unroll(loop: Operation, chosen: Mapping[Operation, int], copies: int) -> bool:
-    ops = list(loop.walk())
-    if any(_is_scheduled(op) for op in ops):
-        return False
-    limit = _OUTER_LOOP_OPS if any(op in chosen for op in ops) else _INNER_LOOP_OPS
-    return copies * _unrolled_size(loop, chosen) <= limit
+    def _has_room(self, scope: Span, space: pto.Space, depth: int) -> bool:
+        room = self._target.capacity(space.value) // pto.ALIGNMENT[space] - self._reserved[space].bit_length()
+        live = [buffer for buffer in self._buffers[space] if buffer.start <= scope.end and scope.start <= buffer.end]
+        wanted = self._slots[space] | {scope: depth}
+        # A result may take the slot of a spent input, but then a third slot is no better than two of each.
+        return any(units_needed(live, wanted, room, shares) <= room for shares in {False, depth == 2})
+
+    def _own_memories(self, scope: Span) -> set[pto.Space]:
+        """Those in which it hands tiles to or from GM, while the other loops of the loop around it leave them alone.
+
+        Where loops take turns, they need the event ids, and each starts on the slots that the one before left idle.
+        """
+        assert scope.parent is not None
+        outer = scope.parent.scope
+        others = (other for other in self._handed if other not in (scope, outer) and outer.contains(other))
+        return (self._handed[scope] & _FED_FROM_GM).difference(*(self._handed[other] for other in others if outer.loop))
+
+    def _first_copy(self, scope: Span, depth: int) -> Expr:
+        """The copy after the one that ended the loop's last run."""
+        loop = scope.loop
+        assert isinstance(loop, scf.ForOp) and scope.parent is not None
+        outer = scope.parent.scope.loop
+        if not (self._options.rotate_slots and isinstance(outer, scf.ForOp) and self._own_memories(scope)):
+            return ZERO
+        trips = trip_count(loop, self._indices)
+        if varies_in(outer, trips) or not all(isinstance(op.lb.type, IndexType) for op in (loop, outer)):
+            return ZERO
+        index, start, step = self._indices.exprs((outer.body.block.args[0], outer.lb, outer.step))
+        return remainder(divide(index - start, step) * remainder(trips, depth), depth)
 
 
 def _is_scheduled(op: Operation) -> bool:
@@ -82,90 +138,29 @@ def _is_scheduled(op: Operation) -> bool:
     return isinstance(op, FlagOp | BarrierOp | pto.BufferToken)
 
 
-def _unrolled_size(op: Operation, chosen: Mapping[Operation, int]) -> int:
+def _unrolled_size(op: Operation, chosen: Mapping[Operation, Unrolling]) -> int:
     inside = sum(_unrolled_size(inner, chosen) for region in op.regions for inner in ops_in(region))
-    return 1 + inside * chosen.get(op, 1)
-
-
-@dataclass
-class UnrollLoop(RewritePattern):
-    """Follows a loop's body with copies for the next trips, each guarded unless it is sure to be in range."""
-
-    copies: Mapping[Operation, int]
-    indices: IndexAnalysis
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
-        if op not in self.copies:
-            return
-        body = op.body.block
-        *originals, terminator = body.ops
-        index, *carried = body.args
-        start, stop, step = self.indices.exprs((op.lb, op.ub, op.step))
-        copies, trips = self.copies[op], _trips(op, self.indices)
-        exact = (stop - start).exact_quotient(step * copies) is not None
-        sure = copies if exact else 1 if trips is None else trips % copies or copies
-
-        def emit(new: Operation, before: Operation = terminator) -> Operation:
-            new.location = op.location
-            return rewriter.insert(new, InsertPoint.before(before))
-
-        def strides(count: int) -> SSAValue:
-            assert isinstance(op.step.type, IndexType | IntegerType)
-            constant = emit(arith.ConstantOp(IntegerAttr(count * (step.constant or 1), op.step.type)), op)
-            return (constant if step.constant else emit(arith.MuliOp(op.step, constant), op)).results[0]
-
-        values = list(terminator.operands)
-        for copy in range(1, copies):
-            position = emit(arith.AddiOp(index, op.step if copy == 1 else strides(copy))).results[0]
-            position.name_hint = index.name_hint
-            mapping: dict[SSAValue, SSAValue] = {index: position, **dict(zip(carried, values, strict=True))}
-            ops = [original.clone(mapping) for original in originals]
-            results = [mapping.get(value, value) for value in terminator.operands]
-            if copy >= sure:
-                in_range = emit(arith.CmpiOp(position, op.ub, "slt"))
-                skipped = Region(Block([scf.YieldOp(*values)])) if values else None
-                taken = Region(Block([*ops, scf.YieldOp(*results)]))
-                ops = [scf.IfOp(in_range, [value.type for value in values], taken, skipped)]
-                ops[0].location = op.location
-                results = list(ops[0].results)
-            rewriter.insert(ops, InsertPoint.before(terminator))
-            _mark_copy(op, ops, copy)
-            values = results
-        _mark_copy(op, originals, 0)
-        terminator.operands = values
-        op.operands[2] = strides(copies)
-        op.attributes[SLOTS] = IntegerAttr(copies, i64)
-        rewriter.notify_op_modified(op)
-
-
-def _mark_copy(loop: scf.ForOp, ops: list[Operation], copy: int) -> None:
-    """Record which trip each op that may touch GM belongs to, so that the copies stay independent too."""
-    if INDEPENDENT in loop.attributes:
-        for op in ops:
-            if op.regions or (isinstance(op, pto.Instruction) and any(map(_is_global, op.operands))):
-                op.attributes[COPY] = IntegerAttr(copy, i64)
-
-
-def _is_global(value: SSAValue) -> bool:
-    return isinstance(value.type, pto.ViewType | pto.PtrType)
+    return 1 + inside * (chosen[op].copies if op in chosen else 1)
 
 
 @dataclass(frozen=True)
 class MultiBufferPass(ModulePass):
-    """Gives each tile that a loop hands from one pipe to another `depth` slots, by unrolling the loop."""
+    """Gives each tile that a loop hands from one pipe to another several slots, by unrolling the loop."""
 
     name = "pto-multi-buffer"
 
-    depth: int = 2
+    depth: int | None = field(default=None, metadata={"choices": (2, 3)})
+    """The slots of each tile. By default each loop gets from two to four, as many as pay and fit."""
+    rotate_slots: bool = True
+    """Without it, each run of a loop starts at its first slot, even if the run before has just ended there."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.depth < 1:
+        if self.depth is not None and self.depth < 1:
             raise CompileError(f"the depth of {self.name} must be at least 1, not {self.depth}")
         target = target_of(op)
-        for function in device_functions(op) if self.depth > 1 else ():
+        for function in device_functions(op) if self.depth != 1 else ():
             indices = IndexAnalysis()
-            if loops := _loops_to_unroll(function, target, self.depth, indices):
+            if loops := _Slots(function, target, indices, self).choose():
                 pattern = UnrollLoop(loops, indices)
                 walker = PatternRewriteWalker(pattern, walk_regions_first=True, apply_recursively=False)
                 walker.rewrite_region(function.body)

@@ -1,10 +1,13 @@
-// RUN: pypto-opt %s -p pto-multi-buffer | filecheck %s
-// RUN: pypto-opt %s -p pto-multi-buffer,pto-multi-buffer | filecheck %s
+// RUN: pypto-opt %s -p 'pto-multi-buffer{depth=2}' | filecheck %s
+// RUN: pypto-opt %s -p 'pto-multi-buffer{depth=2},pto-multi-buffer' | filecheck %s
 // RUN: pypto-opt %s -p 'pto-multi-buffer{depth=3}' | filecheck %s --check-prefix THREE
-// RUN: pypto-opt %s -p pto-multi-buffer,pto-allocate | filecheck %s --check-prefix SLOTS
+// RUN: pypto-opt %s -p 'pto-multi-buffer{depth=2},pto-allocate' | filecheck %s --check-prefix SLOTS
+// RUN: pypto-opt %s -p pto-multi-buffer | filecheck %s --check-prefix AUTO
 
 !t = !pto.tile_buf<vec, 8x64xf32>
 !w = !pto.partition_tensor_view<8x64xf32>
+!third = !pto.tile_buf<vec, 300x64xf32>
+!wthird = !pto.partition_tensor_view<300x64xf32>
 !big = !pto.tile_buf<vec, 400x64xf32>
 !wbig = !pto.partition_tensor_view<400x64xf32>
 
@@ -60,6 +63,74 @@ func.func @an_even_count_needs_no_guard(%x: !w, %y: !w) {
     pto.tstore ins(%tile : !t) outs(%y : !w)
     %more = arith.addi %count, %i : index
     scf.yield %more : index
+  }
+  return
+}
+
+// The second run of three trips starts in the second copy, where the first run left off.
+// CHECK-LABEL: @slots_keep_rotating
+// CHECK: scf.for %i
+// CHECK: arith.remsi
+// CHECK: %[[START:.*]] = arith.{{subi|muli}}
+// CHECK: scf.for %j = %[[START]] to %c3
+// CHECK: arith.cmpi sge, %j, %c0
+// CHECK: scf.if
+// CHECK: pto.tload
+// CHECK: arith.cmpi slt, %{{.*}}, %c3
+// CHECK: scf.if
+// CHECK: pto.tload
+// CHECK: pypto.slots = 2
+func.func @slots_keep_rotating(%x: !wthird, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  scf.for %i = %c0 to %n step %c1 {
+    scf.for %j = %c0 to %c3 step %c1 {
+      %tile = pto.alloc_tile : !third
+      pto.tload ins(%x : !wthird) outs(%tile : !third)
+      pto.texp ins(%tile : !third) outs(%tile : !third)
+    }
+  }
+  return
+}
+
+// A small tile is on its way for longer than several trips take. A large one is not, though a third would fit.
+// AUTO-LABEL: @depth_by_latency
+// AUTO: pypto.slots = 4
+// AUTO: pypto.slots = 2
+func.func @depth_by_latency(%x: !w, %y: !pto.partition_tensor_view<200x64xf32>, %n: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  scf.for %i = %c0 to %n step %c1 {
+    %tile = pto.alloc_tile : !t
+    pto.tload ins(%x : !w) outs(%tile : !t)
+    pto.texp ins(%tile : !t) outs(%tile : !t)
+  }
+  scf.for %i = %c0 to %n step %c1 {
+    %tile = pto.alloc_tile : !pto.tile_buf<vec, 200x64xf32>
+    pto.tload ins(%y : !pto.partition_tensor_view<200x64xf32>) outs(%tile : !pto.tile_buf<vec, 200x64xf32>)
+    pto.trelu ins(%tile : !pto.tile_buf<vec, 200x64xf32>) outs(%tile : !pto.tile_buf<vec, 200x64xf32>)
+  }
+  return
+}
+
+// CHECK-LABEL: @only_the_first_copy_can_be_the_first_trip
+// CHECK: scf.if
+// CHECK-NEXT: pto.texp
+// CHECK: pto.tload
+// CHECK-NEXT: pto.tstore
+func.func @only_the_first_copy_can_be_the_first_trip(%x: !w, %y: !w) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  scf.for %i = %c0 to %c8 step %c1 {
+    %tile = pto.alloc_tile : !t
+    pto.tload ins(%x : !w) outs(%tile : !t)
+    %first = arith.cmpi eq, %i, %c0 : index
+    scf.if %first {
+      pto.texp ins(%tile : !t) outs(%tile : !t)
+    }
+    pto.tstore ins(%tile : !t) outs(%y : !w)
   }
   return
 }
