@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -34,7 +34,6 @@ _INNER_LOOP_OPS = 8192
 _OUTER_LOOP_OPS = 768
 """How large unrolling may make a loop. One that holds other loops gains less, as they overlap already."""
 _MOST_SLOTS = 4
-"""Two operands then take all the event ids of a route."""
 _TOLERANCE = 0.05
 """A further slot is not worth having for this share of a trip."""
 _FED_FROM_GM = {pto.Space.VEC, pto.Space.MAT}
@@ -86,10 +85,20 @@ class _Slots:
     def _depth_that_pays(self, scope: Span, forecast: Forecast) -> int:
         """Two, or more if a tile stays in use for longer than two trips take."""
         assert scope.loop is not None
-        most = _OUTER_LOOP_OPS // _unrolled_size(scope.loop, self._chosen)
-        most = min(most, _MOST_SLOTS, most_trips(scope.loop, self._indices) or _MOST_SLOTS)
         spaces = self._own_memories(scope)
-        if most <= 2 or not any(self._has_room(scope, space, 3) for space in spaces):
+        # Each slot takes an event id, and one is kept for other flags.
+        fillers: Counter[pto.Pipe] = Counter()
+        for space, buffer in ((space, buffer) for space in spaces for buffer in self._buffers[space]):
+            if (inner := buffer.gains_from) is not None and scope.contains(inner):
+                fillers[buffer.pipes[0]] += 1 if inner is scope else _MOST_SLOTS
+        most = min(
+            _MOST_SLOTS,
+            (self._target.event_ids - 1) // max(fillers.values(), default=1),
+            _OUTER_LOOP_OPS // _unrolled_size(scope.loop, self._chosen),
+            most_trips(scope.loop, self._indices) or _MOST_SLOTS,
+        )
+        is_paced_by_another_core = any(isinstance(op, pto.Semaphore) for op in scope.loop.walk())
+        if most <= 2 or is_paced_by_another_core or not any(self._has_room(scope, space, 3) for space in spaces):
             return 2
         depths = (
             depth

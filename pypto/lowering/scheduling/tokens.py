@@ -91,7 +91,7 @@ class Tokens:
         for token in sorted(itertools.chain(*self._by_route.values()), key=lambda flag: _extent(flag)[0]):
             group = kept[token.route] = [other for other in kept[token.route] if _meet(_extent(other), _extent(token))]
             group.append(token)
-            if len(group) <= max(self._limit(token.route), self._supply[token.route] - plain[token.route]):
+            if len(group) <= max(self._limit(token.route), self._supply[token.route] - max(plain[token.route], 1)):
                 continue
             # Other sync may have been pruned on the strength of where a token is primed, so those stay as they are.
             fresh = [other for other in group if other.ends is None]
