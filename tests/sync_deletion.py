@@ -9,7 +9,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError, PyptoWarning
-from pypto.interpreter import simulate
+from pypto.interpreter import Simulator
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import ancestors, may_repeat, surely_runs
 
@@ -76,7 +76,7 @@ def run_strictly(module, arguments, block_dim=1):
     """Simulate, and raise the warning that a set which may overtake a wait gets in a bare function."""
     with warnings.catch_warnings():
         warnings.simplefilter("error", PyptoWarning)
-        return simulate(module, arguments, block_dim=block_dim)
+        return Simulator(module).run(arguments, block_dim=block_dim)
 
 
 def sync_groups(module):

@@ -23,11 +23,12 @@ _BINARY = {"tadd": np.add, "tsub": np.subtract, "tmax": np.maximum}
 class TileProgram:
     """`text` is the program, and calling this does to NumPy arrays what it should do.
 
-    With `slots`, tiles have explicit addresses among that many, so that several share their bytes.
+    With `slots`, tiles have explicit addresses among that many, so that several share their bytes. With `stages`,
+    the loops and branches mostly hold short runs that load, compute and store, as generated code does.
     """
 
-    def __init__(self, seed, statements=12, slots=0, depth=3):
-        self._random = random.Random(seed)
+    def __init__(self, seed, statements=12, slots=0, depth=3, stages=False):
+        self._random, self._stages = random.Random(seed), stages
         self._slots, self._lines, self._count, self._constants = slots, [], 0, {0, 1, CELLS}
         self._model = self._block(statements, depth, [], [], [])[0]
         constants = [f"%c{n} = arith.constant {n} : index" for n in sorted(self._constants)]
@@ -58,6 +59,9 @@ class TileProgram:
         scope = _Scope(depth, list(tiles), list(writable), loops, [])
         kinds = [self._load] * 4 + [self._compute] * 4 + [self._store] * 3 + [self._element, self._alias]
         kinds += [self._loop, self._loop, self._branch] if depth else []
+        if self._stages:
+            kinds = [self._loop, self._loop, self._branch, self._stage] if depth else [self._stage]
+            statements = -(-statements // (2 if depth else 4))
         for _ in range(statements):
             (self._random.choice(kinds) if scope.tiles else self._load)(scope)
         if scope.tiles:
@@ -118,6 +122,10 @@ class TileProgram:
         tile = self._destination(scope)
         self._lines.append(f"pto.{name} ins({a}, {b} : !tile, !tile) outs({tile} : !tile)")
         scope.do(lambda s: _BINARY[name](s[a], s[b], out=s[tile]))
+
+    def _stage(self, scope):
+        for statement in (self._load, self._load, self._compute, self._store):
+            statement(scope)
 
     def _element(self, scope):
         if scope.writable:

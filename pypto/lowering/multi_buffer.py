@@ -88,7 +88,7 @@ class _Slots:
         spaces = self._own_memories(scope)
         # Each slot takes an event id, and one is kept for other flags.
         fillers: Counter[pto.Pipe] = Counter()
-        for space, buffer in ((space, buffer) for space in spaces for buffer in self._buffers[space]):
+        for buffer in (buffer for space in spaces for buffer in self._buffers[space]):
             if (inner := buffer.gains_from) is not None and scope.contains(inner):
                 fillers[buffer.pipes[0]] += 1 if inner is scope else _MOST_SLOTS
         most = min(

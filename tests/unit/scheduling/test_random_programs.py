@@ -1,37 +1,17 @@
 """Random tile programs compute the right values without a race, and with no sync to spare."""
 
-import random
+from collections import Counter
 
-import numpy as np
 import pytest
-from sync_deletion import needless_sync, run_strictly
+from sync_deletion import needless_sync
+from tile_fuzz import check_values, fuzz, lowered
 from tile_programs import SCALARS, TileProgram
 
 from pypto.dialects.annotations import remarks_of
-from pypto.driver.parsing import new_context, parse_module
+from pypto.driver.parsing import new_context
 from pypto.lowering.allocate import AllocatePass
 from pypto.lowering.insert_sync import InsertSyncPass
 from pypto.lowering.multi_buffer import MultiBufferPass
-from pypto.target import Target
-
-PASSES = (MultiBufferPass(), AllocatePass(), InsertSyncPass())
-
-
-def lowered(program, passes=PASSES, **target):
-    module = parse_module(program.text, target=Target().replace(**target))
-    for step in passes:
-        step.apply(new_context(), module)
-    module.verify()
-    return module
-
-
-def check_values(program, module, seed):
-    choose = random.Random(seed).randrange
-    for scalars in ([0] * SCALARS, [4] * SCALARS, *([choose(5) for _ in range(SCALARS)] for _ in range(2))):
-        actual, expected = program.arguments(scalars), program.arguments(scalars)
-        run_strictly(module, actual)
-        program(*expected)
-        np.testing.assert_array_equal(actual[:3], expected[:3])
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -77,3 +57,9 @@ def test_straight_line_sync_is_all_needed(seed):
 def test_a_barrier_for_want_of_ids_leaves_a_remark():
     remarks = remarks_of(lowered(TileProgram(0, statements=20, depth=0), event_ids=1))
     assert remarks and all("event ids ran out" in remark for remark in remarks)
+
+
+def test_the_checker_agrees_with_running_the_pipes_in_random_orders():
+    counts = sum(map(fuzz, range(8, 16)), Counter())
+    assert counts["races reported and reproduced"] and counts["mutants passed by both"]
+    assert counts["ran out of event ids"] and not counts["races reported but not reproduced"]

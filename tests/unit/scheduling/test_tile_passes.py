@@ -76,7 +76,8 @@ def test_loads_overlap_compute_however_short_the_ids(inputs, interleaved):
         summing(inputs, interleaved), target=Target().replace(gm_rate=None, gm_latency_cycles=0, gm_to_vec_rate=85)
     )
     x, y, _ = arguments = rows(41)
-    profile = run_strictly(compiled._lowered, arguments)[1]
+    profile = compiled.profile(*arguments)
+    run_strictly(compiled._lowered, arguments)
     np.testing.assert_array_equal(y, inputs * x)
     assert profile.utilization["PIPE_MTE2"] > 0.95
     assert not compiled.remarks
@@ -97,7 +98,8 @@ def test_a_result_takes_the_slot_of_a_spent_input_when_room_is_short():
         text, target=Target().replace(gm_rate=None, gm_latency_cycles=0, vec_bytes=5 * TILE_BYTES)
     )
     x, y, _ = arguments = rows(41)
-    profile = run_strictly(compiled._lowered, arguments)[1]
+    profile = compiled.profile(*arguments)
+    run_strictly(compiled._lowered, arguments)
     np.testing.assert_array_equal(y, 2 * x)
     assert profile.utilization["PIPE_MTE2"] > 0.9
 
