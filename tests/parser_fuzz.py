@@ -65,7 +65,9 @@ def damaged(text, vocabulary, rng):
         kind = kind_of(parts[at])
         if roll < 0.7 and not by_line:
             nearby = [part for part in parts if kind_of(part) == kind]
-            parts[at] = rng.choice(rng.choice((nearby, NUMBERS if kind == "number" else vocabulary.get(kind, nearby))))
+            other = rng.choice(rng.choice((nearby, NUMBERS if kind == "number" else vocabulary.get(kind, nearby))))
+            # Changing every copy keeps types in agreement.
+            parts = [other if n == at or (roll < 0.3 and part == parts[at]) else part for n, part in enumerate(parts)]
         elif roll < 0.8:
             del parts[at : at + rng.choice((1, 1, 2, 3, 5, 8))]
         elif roll < 0.87:

@@ -29,6 +29,7 @@ from pypto.limits import FILE_BYTES, NESTING, OPS
 from pypto.target import Target
 
 _WIDEST_INTEGER = 128
+_VISIBILITIES = (None, *map(StringAttr, ("public", "private", "nested")))
 _LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
 _LOCATION_RANGE = re.compile(r'loc\("([^"\n]*)":(\d+):(\d+) to \d*:\d+\)')
 _BARE_TYPE = re.compile(r"<\s*(?:(?P<pointer>\w+\s*(?:,\s*gm\s*)?>)|loc\s*=|[a-z]+\s*,)")
@@ -160,6 +161,8 @@ class _LocatingParser(Parser):
         if isinstance(op, Instruction):
             # MLIR's generic form counts optional operands, which here follow from their number.
             op.properties.pop("operandSegmentSizes", None)
+        if isinstance(op, func.FuncOp) and op.sym_visibility not in _VISIBILITIES:
+            self.raise_error('a function is "public", "private" or "nested"', start)
         if isinstance(op.location, FileLineColLoc):
             self.stated_locations[op] = op.location
         op.location = location_attr(self._locate(start))

@@ -20,6 +20,7 @@ def test_damage_gives_a_result_or_a_located_error(name, tmp_path):
     "text,message",
     [
         ("%c = arith.constant 0 : index", "<text>:1:1: there is no function to run"),
+        ('"func.func"() <{sym_name = "f", function_type = () -> (), sym_visibility = "x"}> ({}) : () -> ()', "public"),
         ("# ", "<text>:1:1: a name must follow #"),
     ],
 )
