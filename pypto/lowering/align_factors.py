@@ -1,6 +1,6 @@
 """`pypto-align-factors`: gives a matmul a copy of a factor whose lines start where loads are fastest.
 
-Misaligned lines load up to three times slower, and a large product loads each factor many times.
+Misaligned or short lines load up to three times slower, and a large product loads each factor many times.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from pypto.lowering.builder import IRBuilder
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.matmul.choice import Chooser
-from pypto.lowering.matmul.problem import Matrix, aligned_stride
+from pypto.lowering.matmul.problem import Matrix
 from pypto.lowering.window import layout_source
 from pypto.target import Target
 
@@ -35,20 +35,20 @@ class AlignFactors(RewritePattern):
         if not isinstance(op.parent_op(), func.FuncOp):
             return
         chooser = Chooser(op, self.indices, self.target, self.target.cube_cores)
-        matrices = chooser.problem.lhs, chooser.problem.rhs
-        possible = list(map(self._can_copy, op.operands, matrices))
-        if not any(possible):
+        factors = op.lhs, op.rhs
+        layouts = [
+            [] if _repeats(factor) else copies for factor, copies in zip(factors, chooser.problem.copies(), strict=True)
+        ]
+        if not any(layouts):
             return
-        _, copies = chooser.best_copies(possible, list(map(_is_stored_anyway, op.operands)))
-        for index, wanted in enumerate(copies):
-            if wanted:
-                op.operands[index] = _copy(IRBuilder(rewriter, self.indices, op), op.operands[index], matrices[index])
+        for index, layout in enumerate(chooser.best_copies(layouts, list(map(_is_stored_anyway, factors)))[1]):
+            if layout:
+                op.operands[index] = _copy(IRBuilder(rewriter, self.indices, op), factors[index], layout)
                 rewriter.notify_op_modified(op)
 
-    def _can_copy(self, factor: SSAValue, matrix: Matrix) -> bool:
-        length = self.indices.extents(factor)[-2 + matrix.by_rows].constant
-        repeats = any(isinstance(layout, pypto.BroadcastOp) for layout in layout_source(factor)[1])
-        return matrix.is_misaligned and bool(length) and not repeats
+
+def _repeats(factor: SSAValue) -> bool:
+    return any(isinstance(layout, pypto.BroadcastOp) for layout in layout_source(factor)[1])
 
 
 def _is_stored_anyway(factor: SSAValue) -> bool:
@@ -61,9 +61,9 @@ def _copy(builder: IRBuilder, factor: SSAValue, matrix: Matrix) -> SSAValue:
     if not matrix.by_rows:
         order[-2:] = reversed(order[-2:])
     lines = builder.transpose(factor, order)
-    *leading, length = extents = builder.extents(lines)
-    stride = aligned_stride(length.constant or 1, matrix.element_bytes)
-    buffer = builder.alloc([*leading, stride], pypto.element_type(factor), "aligned")
+    extents = builder.extents(lines)
+    assert matrix.stride is not None
+    buffer = builder.alloc([*extents[:-1], matrix.stride], pypto.element_type(factor), "aligned")
     builder.assemble(lines, buffer)
     return builder.transpose(builder.view(buffer, extents=extents), order)
 

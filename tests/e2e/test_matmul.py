@@ -342,6 +342,15 @@ def test_misaligned_factors_are_copied_where_that_pays():
     assert launches(301, 397, 333) == 1
 
 
+@pytest.mark.parametrize("dtype, result, arch", [(np.int8, I32, "a2a3"), (ml_dtypes.float8_e5m2, F32, "a5")])
+def test_bytes_that_lie_across_k_in_both_factors_are_turned(dtype, result, arch):
+    target = pypto.Target.get(arch).replace(cube_cores=1, vector_cores=2, mat_bytes=64 * KIB, acc_bytes=16 * KIB)
+    at, b = small(1024, 256, dtype=dtype), small(1024, 512, dtype=dtype)
+    expected = exact(at.T, b).astype(NUMPY[result])
+    compiled, _ = run(lambda at, b: pypto.matmul(at, b, result, a_trans=True), [at, b], expected, target=target)
+    assert "pto.ttrans" in compiled.ir("pto")
+
+
 def test_block_scales_follow_their_slices_and_resident_factors():
     a, b = small(100, 200, dtype=ml_dtypes.float8_e4m3fn), small(200, 130, dtype=ml_dtypes.float8_e4m3fn)
     sa, sb = (2.0 ** small(*shape, dtype=float) for shape in ((100, 8), (8, 130)))

@@ -114,31 +114,31 @@ class Chooser:
         for slices in counts:
             if least + self._summing_cycles(slices) < best and (choice := self.choices(slices)[0]).cycles < best:
                 best, schedule = choice.cycles, choice.schedule
-        misaligned = [problem.lhs.is_misaligned, problem.rhs.is_misaligned]
-        # Slices are not aligned, so the two compete.
-        if schedule and not must_split and any(misaligned) and self.best_copies(misaligned, [False] * 2)[0] < best:
-            return None
-        return schedule
+        # The factors of slices are not copied, so the two compete.
+        copies_win = (
+            schedule and not must_split and any(copies := problem.copies()) and self.best_copies(copies)[0] < best
+        )
+        return None if copies_win else schedule
 
     def best_copies(
-        self, possible: Sequence[bool], is_stored_anyway: Sequence[bool]
-    ) -> tuple[float, tuple[bool, bool]]:
-        """The cycles, and for each factor whether a copy of it with aligned lines repays its making."""
+        self, layouts: Sequence[Sequence[Matrix]], is_free: Sequence[bool] = (False, False)
+    ) -> tuple[float, Sequence[Matrix | None]]:
+        """The cycles, and for each factor the one of its `layouts` in which a copy repays its making."""
         problem, costs = self.problem, Costs(self.problem, self._target, self._cores)
-        factors = (problem.lhs, problem.rhs)
         prices = [
             0 if free else self._vector_stage_cycles(size, size * (not matrix.is_cached), size)
-            for matrix, size, free in zip(factors, costs.sizes_in_bytes(problem.sizes), is_stored_anyway, strict=False)
+            for matrix, size, free in zip(
+                (problem.lhs, problem.rhs), costs.sizes_in_bytes(problem.sizes), is_free, strict=False
+            )
         ]
-        best, chosen = math.inf, (False, False)
-        for lhs, rhs in itertools.product(*((False, True) if can else (False,) for can in possible)):
-            price = lhs * prices[0] + rhs * prices[1]
+        best = math.inf
+        chosen: Sequence[Matrix | None] = (None, None)
+        for lhs, rhs in itertools.product([None, *layouts[0]], [None, *layouts[1]]):
+            price = bool(lhs) * prices[0] + bool(rhs) * prices[1]
             if price + costs.roofline(cached=True) < best:
-                copied = problem._replace(
-                    lhs=factors[0].aligned() if lhs else factors[0], rhs=factors[1].aligned() if rhs else factors[1]
-                )
+                copied = problem._replace(lhs=lhs or problem.lhs, rhs=rhs or problem.rhs)
                 if (cycles := self._ranked(copied, self._decided)[0].cycles + price) < best:
-                    best, chosen = cycles * _CLEARLY_LESS, (lhs, rhs)
+                    best, chosen = cycles * (1 if lhs or rhs else _CLEARLY_LESS), (lhs, rhs)
         return best, chosen
 
     def _ranked(self, problem: Problem, decided: MatmulSchedule) -> Sequence[Ranked]:

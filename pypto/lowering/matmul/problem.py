@@ -48,9 +48,10 @@ class Matrix(NamedTuple):
         size = (self.stride or 0) * self.element_bytes
         return size > pto.LINE_BYTES // 4 and size % pto.LINE_BYTES != 0 and size.bit_count() > 1
 
-    def aligned(self) -> Matrix:
-        """A fresh copy, with room after each line."""
-        return self._replace(stride=aligned_stride(self.stride or 1, self.element_bytes), is_cached=True)
+    def copied(self, by_rows: bool, length: int) -> Matrix:
+        """A fresh copy whose lines of `length` have room after them, so that each is aligned."""
+        line = min(pto.LINE_BYTES // self.element_bytes, 1 << (length - 1).bit_length())
+        return self._replace(by_rows=by_rows, stride=count(length, line) * line, is_cached=True)
 
 
 class Problem(NamedTuple):
@@ -77,6 +78,17 @@ class Problem(NamedTuple):
     def unit(self) -> int:
         """What each size of a tile is a multiple of."""
         return 2 * MX_BLOCK if self.has_block_scales else max(16, pto.BLOCK_BYTES // self.lhs.element_bytes)
+
+    def copies(self) -> list[list[Matrix]]:
+        """For each factor, the layouts that it may load faster from."""
+        found: list[list[Matrix]] = []
+        # The side of a tile of bytes is too short a line. With both factors lying so, one is better turned along K.
+        turns = self.lhs.element_bytes == 1 and not self.lhs.by_rows and self.rhs.by_rows
+        for matrix, axes in ((self.lhs, "mk"), (self.rhs, "kn")):
+            orders = [matrix.by_rows] * matrix.is_misaligned + [not matrix.by_rows] * turns
+            lines = [(by_rows, axes[by_rows]) for by_rows in orders if axes[by_rows] not in self.unbounded]
+            found.append([matrix.copied(by_rows, getattr(self.sizes, axis)) for by_rows, axis in lines])
+        return found
 
 
 def problem_of(op: pypto.MatmulOp, indices: IndexAnalysis, cores: int) -> Problem:
@@ -135,11 +147,6 @@ def _loops_on_the_core(op: Operation) -> list[scf.ForOp]:
 def loops_around(op: Operation) -> list[scf.ForOp]:
     """The innermost first."""
     return [loop for loop in ancestors(op) if isinstance(loop, scf.ForOp)]
-
-
-def aligned_stride(length: int, element_bytes: int) -> int:
-    line = min(pto.LINE_BYTES // element_bytes, 1 << (length - 1).bit_length())
-    return count(length, line) * line
 
 
 def count(extent: int, size: int) -> int:
