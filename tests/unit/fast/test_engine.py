@@ -233,3 +233,17 @@ def test_scalar_arithmetic(type):
     before = [np.repeat(values, 8), np.tile(values, 8), np.zeros(64 * len(lines), values.dtype)]
     Simulator(module).run(after := copied(before))
     assert_fast_engine_agrees(module, before, after)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.int8])
+def test_a_factor_stays_as_it_was_copied_when_its_source_changes(dtype):
+    kernel, (a, b, other) = Kernel(), (numbers((32, 32), dtype, seed=seed) for seed in range(3))
+    sources = [kernel.load(x, space="mat") for x in (a, b)]
+    factors = [
+        kernel.op("tmov", [x], kernel.tile((32, 32), dtype, space))
+        for x, space in zip(sources, ("left", "right"), strict=True)
+    ]
+    kernel.op("tload", [kernel.window(kernel.argument(other), (32, 32))], sources[1])
+    out = kernel.store(kernel.op("tmatmul", factors, kernel.tile((32, 32), "i" if dtype == np.int8 else "f", "acc")))
+    kernel.run()
+    assert_array_equal(out, a.astype(int) @ b.astype(int))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pypto.backend.fast.native.machine import Machine
+from pypto.backend.fast.native.planning.forwarding import FactorCopy, Source
 from pypto.backend.fast.native.planning.places import NotNative, Places, step_of
 from pypto.backend.fast.native.planning.pointwise import moved_parts
 from pypto.backend.fast.native.planning.steps import Address, Atom, Call, Invocation, Occurrence, TileValue
@@ -17,6 +18,7 @@ from pypto.backend.fast.native.routines.small import ElementAccess, IndicesFit
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import numpy_dtype
 
+_BOX_BYTES = LANES * pto.BLOCK_BYTES
 _ONCE = 1, 0, 0
 _BYTES_IN_A_NANOSECOND = 16
 _PRODUCTS_IN_A_NANOSECOND = 64
@@ -34,6 +36,8 @@ def plan_call(occurrence: Occurrence, p: Places, machine: Machine, room: dict[st
         case pto.OnChipMove() if op.route[0] is not pto.Space.ACC and types[0].element_type == types[-1].element_type:
             src, _, dst = moved_parts(op, values, p)
             work = [_copy(p, src, dst)]
+            if (source := _factor_source(p, src, dst)) is not None:
+                return FactorCopy([occurrence], p.s.all(*p.conditions), work, nanoseconds, source=source)
         case pto.TTransOp():
             src, dst = values[0], p.corner(values[-1], values[0].cols, values[0].rows)
             work = [_copy(p, src, _transposed(dst))]
@@ -75,6 +79,16 @@ def _copy(p: Places, src: TileValue, dst: TileValue) -> Invocation:
         return Invocation(TransposingCopy(size), (count, length, *sides))
     is_in_boxes = sides[3] == sides[8] == pto.BLOCK_BYTES
     return Invocation(Copy(is_in_boxes), (count, p.s.mul(length, size), *sides, *_ONCE))
+
+
+def _factor_source(p: Places, src: TileValue, dst: TileValue) -> Source | None:
+    by_rows, space = src.layout.is_row_contiguous, dst.layout.space
+    lines, is_transposed = p.lines(src, by_rows), by_rows != dst.layout.is_row_contiguous
+    if space not in (pto.Space.LEFT, pto.Space.RIGHT) or dst.is_mutable or lines[3] != pto.BLOCK_BYTES:
+        return None
+    if is_transposed and (space == pto.Space.LEFT or src.layout.dtype.itemsize > 2 or lines[2] != _BOX_BYTES):
+        return None
+    return Source(lines, is_transposed)
 
 
 def _transfer(p: Places, window: Address, tile: TileValue, loads: bool, is_boxed: bool) -> Invocation:

@@ -44,10 +44,6 @@ def atoms_of(values: Sequence[Planned]) -> list[Any]:
     return atoms
 
 
-def _is_mutable(tile: TileValue) -> bool:
-    return any(isinstance(atom, Slot) and atom.is_mutable for atom in (tile.rows, tile.cols))
-
-
 class Declarations:
     def __init__(self, scalars: Scalars, target: Target):
         self._s, self._target = scalars, target
@@ -177,6 +173,6 @@ class Declarations:
 
     def passed(self, values: Sequence[Planned], carriers: Sequence[Planned]) -> list[Atom]:
         for value, carrier in zip(values, carriers, strict=True):
-            if isinstance(value, TileValue) and (_is_mutable(value) or value.layout != carrier.layout):  # type: ignore[union-attr]
+            if isinstance(value, TileValue) and (value.is_mutable or value.layout != carrier.layout):  # type: ignore[union-attr]
                 raise Unsupported("a tile that passes through control flow is a part of another, or changes its region")
         return atoms_of(values)

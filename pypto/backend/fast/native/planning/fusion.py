@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pypto.backend.fast.native.machine import Machine
@@ -10,7 +10,7 @@ from pypto.backend.fast.native.planning.liveness import before_write
 from pypto.backend.fast.native.planning.places import GM, Place
 from pypto.backend.fast.native.planning.pointwise import Pointwise, Term
 from pypto.backend.fast.native.planning.scalars import Scalars
-from pypto.backend.fast.native.planning.steps import Atom, Branch, Call, Compute, Invocation, Repeat
+from pypto.backend.fast.native.planning.steps import Atom, Call, Compute, Invocation, bodies
 from pypto.backend.fast.native.routines.loops import FusedLoop, Memory, Node
 from pypto.backend.fast.native.routines.numbers import Element
 from pypto.backend.fast.native.routines.routine import LANES
@@ -122,7 +122,7 @@ class Fusion:
                     continue
                 if not isinstance(step, Compute) and getattr(step, "touches_memory", True):
                     self._flush(waiting)
-                for inner in _bodies(step):
+                for inner in bodies(step):
                     self.apply(inner)
                 fused.append(step)
             self._flush(waiting)
@@ -151,10 +151,3 @@ class Fusion:
             [*(check for step in group.steps for check in step.checks), Invocation(loop, numbering.arguments)],
             first.cells * len(nodes) // _CELLS_IN_A_NANOSECOND,
         )
-
-
-def _bodies(step: object) -> Iterator[list[Any]]:
-    if isinstance(step, Branch):
-        yield from (step.then, step.otherwise)
-    elif isinstance(step, Repeat):
-        yield from (step.head, step.body)

@@ -121,8 +121,7 @@ class Places:
         most_rows, most_cols = bounds(rows)[1], bounds(cols)[1]
         high = min(region.high, bounds(tile.address)[1] + (most_rows - 1) * down + most_cols * size)
         grid = tile.address, size, 0 if rows == 1 else down
-        is_fixed = not any(isinstance(atom, Slot) and atom.is_mutable for atom in (rows, cols))
-        region = Region(region.memory, region.low, high, grid if is_fixed else None, rows, cols)
+        region = Region(region.memory, region.low, high, None if tile.is_mutable else grid, rows, cols)
         return Place(access, 8 * size, arguments, region)
 
     def lines(self, tile: TileValue, by_rows: bool) -> tuple[Atom, ...]:

@@ -17,6 +17,7 @@ from pypto.backend.fast.native.machine import Machine
 from pypto.backend.fast.native.planning.arith import plan_arith
 from pypto.backend.fast.native.planning.calls import plan_call
 from pypto.backend.fast.native.planning.declarations import Declarations, atoms_of
+from pypto.backend.fast.native.planning.forwarding import Forwarding
 from pypto.backend.fast.native.planning.fusion import Fusion
 from pypto.backend.fast.native.planning.liveness import Liveness
 from pypto.backend.fast.native.planning.places import NotNative, Places
@@ -74,8 +75,10 @@ class Plan:
         self._values: dict[SSAValue, Any] = {}
         self._region(function.body, self.parameters)
         self.steps = s.steps
-        Liveness().mark(self.steps, frozenset())
         s.forget()
+        if kind is not pto.KernelKind.VECTOR:
+            Forwarding(s).apply(self.steps)
+        Liveness().mark(self.steps, frozenset())
         Fusion(s, setting.machine).apply(self.steps)
         self.slots = s.count
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -64,6 +64,10 @@ class TileValue(NamedTuple):
     cols: Atom
     layout: Layout
     declaration: OpResult
+
+    @property
+    def is_mutable(self) -> bool:
+        return any(isinstance(atom, Slot) and atom.is_mutable for atom in (self.rows, self.cols))
 
 
 class PythonObject:
@@ -131,3 +135,10 @@ class Repeat:
     head: list[Any] = field(default_factory=list)
     condition: Atom = 0
     body: list[Any] = field(default_factory=list)
+
+
+def bodies(step: object) -> Iterator[list[Any]]:
+    if isinstance(step, Branch):
+        yield from (step.then, step.otherwise)
+    elif isinstance(step, Repeat):
+        yield from (step.head, step.body)

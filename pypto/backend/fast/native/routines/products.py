@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pypto.backend.fast.native.ir import Value
 from pypto.backend.fast.native.machine import Machine
@@ -45,14 +46,19 @@ class Product(Routine):
     """
 
     element: Element
+    takes_rows: bool = False
+    """The lines of the right factor run along n instead, one after another."""
+
+    FIRST_FACTOR: ClassVar = 3
 
     def write(self, f: RoutineWriter) -> None:
-        _ProductWriter(f, self.element).write()
+        _ProductWriter(f, self.element, self.takes_rows).write()
 
 
 class _ProductWriter:
-    def __init__(self, f: RoutineWriter, element: Element):
+    def __init__(self, f: RoutineWriter, element: Element, takes_rows: bool):
         self.f, self.element = f, element
+        self._pack = self._pack_rows if takes_rows else self._pack_columns
         self.m, self.k, self.n = f.numbers(3)
         self.lhs, self.rhs = Lines(f), Lines(f)
         self.result, self.addend = ((f.pointer(), *f.numbers(2)) for _ in range(2))
@@ -96,7 +102,7 @@ class _ProductWriter:
                 words = self._widened(run) if not self.dot else run ^ 0x80 if self.is_biased else run
                 (target + runs.index * (self.words_per_run * _WORD)).store(words)
 
-    def _pack(self, box: Value, position: Value) -> None:
+    def _pack_columns(self, box: Value, position: Value) -> None:
         """Lay 16 columns of the right factor into the panel: first what sums start from, then a vector for each k."""
         f, bits, step = self.f, self.element.bits, self.width * _VECTOR
         source, target = self.rhs.start + box * self.rhs.band_stride, self.panel + position * _VECTOR
@@ -112,6 +118,23 @@ class _ProductWriter:
             for number, word in enumerate(words, 1):
                 (there + number * step).store(word)
         target.store(-runs.values[0])
+
+    def _pack_rows(self, box: Value, position: Value) -> None:
+        f, size, together = self.f, self.element.bits // 8, _WORD if self.dot else 1
+        source, target = self.rhs.byte(self.rhs.start, box * (LANES * size)), self.panel + position * _VECTOR
+        with f.loop(0, self.k, together, carried=[f.constant("i32", 0, LANES), target]) as rows:
+            (excess, there), here = rows.values, source + rows.index * BLOCK_BYTES
+            if self.dot:
+                order = (row * BLOCK_BYTES + col for col in range(LANES) for row in range(together))
+                kept = (f.constant("i64", 1) << (self.k - rows.index).intrinsic("smin", together) * 8) - 1
+                word = here.load("i8", together * BLOCK_BYTES).shuffle(order).view("i32", LANES)
+                word &= kept.resize(32, False).splat(LANES)
+                excess = self._accumulate(excess, word.like(_SIGN_BITS), word) if self.is_biased else excess
+            else:
+                word = self._widened(here.load(f"i{self.element.bits}", LANES))
+            rows.values = [excess, there + self.width * _VECTOR]
+            rows.values[1].store(word)
+        target.store(-rows.values[0])
 
     def _without_excess(self, words: list[Value], depth: Value) -> list[Value]:
         """The bytes beyond k as zeros."""
