@@ -37,8 +37,8 @@ class Glue:
         """As it starts: the plan's slots, and after them constants and the tables of routines."""
         self.routines: dict[int, Routine] = {}
         """By the slot that is to hold the address of each."""
-        self.exits: list[Sequence[Occurrence]] = [()]
-        """The ops that Python is to run at each. A pause has none."""
+        self.exits: list[Sequence[Occurrence] | None] = [()]
+        """The ops that Python is to run at each. A pause has none, and a wait is None."""
         self.left_to_python: list[Operation] = []
         """The ops that it always hands back."""
         self._plan, self._f = plan, Function("i64", "ptr", "i64")
@@ -144,7 +144,22 @@ class Glue:
         if call.condition == 0:
             self.left_to_python += (occurrence.op for occurrence in call.ops)
         conditions = [] if call.condition == 1 else [self._holds(call.condition)]
-        self._leave_unless([*conditions, *call.invocations], call.ops)
+        if not call.waits:
+            self._leave_unless([*conditions, *call.invocations], call.ops)
+            return
+        if conditions:
+            self._leave_unless(conditions, call.ops)
+        f, number = self._f, len(self.exits)
+        self.exits.append(None)
+        f.jump(f"exit{number}")
+        self._begin(f"exit{number}")
+        f.branch(self._invoke(*call.invocations), following := f.new_label(), f"leave{number}")
+        self._leave(number, following)
+
+    def _leave(self, number: int, following: str) -> None:
+        self._f.begin(f"leave{number}")
+        self._f.emit(f"ret i64 {number}")
+        self._begin(following)
 
     def _leave_unless(self, tests: Sequence[Value | Invocation], ops: Sequence[Occurrence]) -> None:
         f, number = self._f, len(self.exits)
@@ -155,9 +170,7 @@ class Glue:
             f.branch(test if isinstance(test, Value) else self._invoke(test), following, f"leave{number}")
             if not is_last:
                 self._begin(following)
-        f.begin(f"leave{number}")
-        f.emit(f"ret i64 {number}")
-        self._begin(f"exit{number}")
+        self._leave(number, f"exit{number}")
 
     def _invoke(self, invocation: Invocation) -> Value:
         offsets = [WORD * (self._constant(a) if isinstance(a, int) else a.index) for a in invocation.arguments]

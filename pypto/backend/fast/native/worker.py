@@ -116,7 +116,10 @@ class _Frame:
         """Yields `PAUSE`, or None while it waits."""
         entry, words, fuel, exit = self._program.entry, self.words, self.plan.fuel.index, 0
         while exit := entry(self._address, exit):
-            for occurrence in self._program.exits[exit]:
+            if (occurrences := self._program.exits[exit]) is None:
+                yield None
+                continue
+            for occurrence in occurrences:
                 try:
                     yield from self._run_in_python(occurrence, arguments)
                 except PyptoError as error:

@@ -136,7 +136,8 @@ class Plan:
         if isinstance(op, pto.Semaphore) and len(kinds) > 1:
             number = occurrence.operands[0] if op.event is None else op.event.value.data
             routine = Semaphore(isinstance(op, pto.SyncSetOp), self._kind is kinds[0], runners.target.arch == "a5")
-            return Call([occurrence], 1, [Invocation(routine, (self.signals, self.member, number))])
+            work = [Invocation(routine, (self.signals, self.member, number))]
+            return Call([occurrence], self._s.within(number, routine.count - 1), work, waits=not routine.sets)
         if isinstance(op, pto.Instruction) and crosses_cores(op) and len(kinds) > 1:
             raise NotNative
         if isinstance(op, pto.Instruction) and op.writes() and not isinstance(op, pto.ScalarAccess | pto.QueueOp):

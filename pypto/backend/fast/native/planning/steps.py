@@ -116,6 +116,8 @@ class Call:
     nanoseconds: int = 0
     """Roughly how long the routines take."""
     touches_memory: bool = True
+    waits: bool = False
+    """A routine that declines is called again once the other cores have had a turn."""
 
 
 @dataclass(eq=False)

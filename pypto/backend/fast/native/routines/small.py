@@ -79,9 +79,13 @@ class Semaphore(Routine):
 
     IS_HOT: ClassVar = False
 
+    @property
+    def count(self) -> int:
+        """Of the semaphores that the core has."""
+        return SEMAPHORES * (2 if self.on_cube and self.one_to_one else 1)
+
     def write(self, f: RoutineWriter) -> None:
         counters, member, number = f.slot().load("ptr"), f.number(), f.number()
-        f.require(number.compare("ult", SEMAPHORES * (2 if self.on_cube and self.one_to_one else 1)))
         first = number + (signal_index(0, 0, 1) if self.sets == self.on_cube else signal_index(0, 1, 0))
         if not self.on_cube:
             first += (member - 1) * SEMAPHORES
