@@ -145,6 +145,10 @@ class Parts:
             return builder.broadcast(tensors[0], box.extents)
         if isinstance(op, pypto.ReshapeOp):
             return builder.reshape(tensors[0], box.extents)
+        if isinstance(op, pypto.ReduceOp) and box.extents[axis := op.axis.value.data] != ONE:
+            # An empty box may be empty along the reduced axis too.
+            whole = self._part_of(op, box.along(axis, ZERO, ONE), tensors, builder)
+            return builder.slice(whole, [ZERO] * len(box.extents), box.extents)
         remaining = iter(tensors)
         shape = [DYNAMIC_INDEX if extent.constant is None else extent.constant for extent in box.extents]
         part = op.create(

@@ -42,7 +42,7 @@ def replaced(shape, axis, *sizes):
 
 
 class Expressions:
-    """Needs `choices`, `values`, and the methods `line`, `leaf`, `scalar` and `extent`."""
+    """The half of a `Program` that computes. The other half has its lines, buffers and scalars."""
 
     def let(self, code, shape, dtype, bound, *sources):
         self.serial += 1
@@ -52,8 +52,10 @@ class Expressions:
     def bounded(self, x, limit):
         if x.bound <= limit:
             return x
-        code = self.choices.pick([f"pypto.clip({x}, -3, 3)", f"{x} % 4", f"pypto.fmod({x}, 4)"])
-        return self.let(code, x.shape, x.dtype, 3, x)
+        # A remainder hides no error, but takes many instructions.
+        bound = min(limit, STORED)
+        forms = {f"pypto.clip({x}, -{bound}, {bound})": 8, f"{x} % {bound}": 1, f"pypto.fmod({x}, {bound})": 1}
+        return self.let(self.choices.weighted(forms), x.shape, x.dtype, bound, x)
 
     def whole(self, x):
         return x if x.is_whole else self.let(f"pypto.fillpad({x}, value=1)", x.shape, x.dtype, max(x.bound, 1))
@@ -90,6 +92,7 @@ class Expressions:
                 self.indexed: 1,
             }
             maker = self.choices.weighted(makers)
+            depth = min(depth, 1) if self.is_long() else depth
             if self.choices.chance(0.4 if known else 0) and known:
                 return self.bounded(self.choices.pick(known), limit)
             value = (maker and depth > 0 and maker(shape, dtype, depth - 1)) or self.leaf(shape, dtype)

@@ -21,7 +21,7 @@ TARGETS = [
     Target(),
 ]
 DTYPES = {"FP32": "f4", "FP16": "f2", "BF16": bfloat16, "INT32": "i4", "INT16": "i2", "INT8": "i1", "INT64": "i8"}
-LINES = 24
+LINES = 12
 """Past this, a program only finishes what it has begun: compiling is what takes the time."""
 _NUMBERS = {"depth": (1, 3), "trips_ahead": (0, 1, 3)}
 
@@ -70,6 +70,9 @@ class Program(Expressions):
 
     def line(self, text):
         self._lines.append("    " * self._indent + text)
+
+    def is_long(self):
+        return len(self._lines) > LINES
 
     def name(self, stem):
         self.serial += 1
@@ -172,12 +175,12 @@ class Program(Expressions):
     def statements(self, depth):
         kinds = {self.write: 10, self.local: 1.5, self.alias: 0.4, self.accumulate: 0.7, self.tiles: 1.5}
         kinds[self.update] = 6 * bool(self._carried)
-        if depth and len(self._lines) < LINES:
+        if depth and not self.is_long():
             kinds |= {self.loop: 4.5, self.branch: 1.5 + bool(self._indices), self.mixed_loop: 2}
         written = len(self._lines)
         for odds in (1, 0.45, 0.3, 0.15, 0):
             with self.choices.span():
-                if not self.choices.chance(odds if odds == 1 or len(self._lines) < LINES else 0):
+                if not self.choices.chance(odds if odds == 1 or not self.is_long() else 0):
                     break
                 self.choices.weighted(kinds)(depth)
         if len(self._lines) == written:
@@ -266,7 +269,7 @@ class Program(Expressions):
 
     @contextmanager
     def looping(self):
-        trips = self.choices.pick([2, 3, 5, 1, 0, 7] if not self._indices else [2, 3, 4, 1])
+        trips = self.choices.pick([2, 3, 5, 1, 4, 7, 3, 2, 0] if not self._indices else [2, 3, 4, 1])
         index = Index(self.name("i"), max(trips, 1))
         stop = f"min({self.length()}, {trips})" if self.choices.chance(0.25) else trips
         with self.block(f"for {index.name} in pypto.loop({stop}):"):
