@@ -106,7 +106,7 @@ def of_loss(site: Site, loss: Loss, sample: Sample, repeats: bool, name: str) ->
     limits: Any = float_info(numpy_type) if is_float(site.element) else np.iinfo(numpy_type)
     largest = float(limits.max) if is_float(site.element) else limits.max
     is_cast = isinstance(op, pypto.CastOp)
-    subject = "the scalar" if site.is_scalar else "the value that this narrows" if is_cast else _expression(sample)
+    subject = "the scalar" if site.is_scalar else "the input of this narrowing cast" if is_cast else _expression(sample)
     digits = 5 if loss is not Loss.ROUNDING else 5 if size_of(site.element) < 4 else 9
     fate = f"{subject} is {_number(sample.exact, digits)}, which {dtype} holds as {_number(sample.result, digits)}"
     extent = "" if site.is_scalar else f" in {_share(sample)}"

@@ -15,14 +15,14 @@ def test_a_bias_of_run_time_width_is_folded_into_a_product():
     check(body, [a, b, bias, ints(5)], (a.astype(np.int32) @ b + bias)[:, :5].sum(1, dtype=np.int32))
 
 
-def test_an_empty_part_of_a_reduction_is_shared_between_vector_cores():
+def test_a_reduction_of_which_nothing_is_needed_is_shared_between_vector_cores():
     @pypto.jit
     def kernel(a, x, out):
         for i in pypto.loop(4):
             out[i * 16 :, :] = pypto.matmul(a, a, F32) * 2.0
-            row = x[0:1, :]
-            out[i * 16 :, :] = pypto.view(x, [1, 16], [16, 0]) + (row - pypto.sum(row, 0, True))
+            row, nothing = x[0:1, :], pypto.view(x, [1, 16], [16, 0])
+            x[i:, :] = nothing + (row - pypto.sum(row, 0, True))
 
     a, out = count(16, 16) % 3, blank(64, 16)
-    module = kernel.trace(a, a, out, target=pypto.Target(cube_cores=1, vector_cores=2))
-    assert pypto.debug.verify_passes(pypto.compile(module), a, a, out)
+    module = kernel.trace(a, a.copy(), out, target=pypto.Target(cube_cores=1, vector_cores=2))
+    assert pypto.debug.verify_passes(pypto.compile(module), a, a.copy(), out)
