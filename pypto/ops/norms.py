@@ -13,8 +13,7 @@ def rms_norm(src: Operand, weight: Operand | None = None, dim: int = -1, *, eps:
     axis = _checked_axis(src, dim, eps, weight)
 
     def rms_norm(out: Tensor, src: Tensor, weight: Tensor | None = None) -> None:
-        normal = _over_root_mean_square(pypto.cast(src, pypto.DT_FP32), axis, eps)
-        out[:] = pypto.cast(_affine(normal, axis, weight), out.dtype)
+        out[:] = pypto.cast(_over_root_mean_square(pypto.cast(src, pypto.DT_FP32), axis, eps, weight), out.dtype)
 
     return Plan(rms_norm, src)
 
@@ -28,8 +27,8 @@ def layer_norm(
 
     def layer_norm(out: Tensor, src: Tensor, weight: Tensor | None = None, bias: Tensor | None = None) -> None:
         x = pypto.cast(src, pypto.DT_FP32)
-        normal = _over_root_mean_square(x - pypto.mean(x, axis, keepdim=True), axis, eps)
-        out[:] = pypto.cast(_affine(normal, axis, weight, bias), out.dtype)
+        normal = _over_root_mean_square(x - _mean(x, axis), axis, eps, weight)
+        out[:] = pypto.cast(normal if bias is None else normal + _along(bias, x, axis), out.dtype)
 
     return Plan(layer_norm, src)
 
@@ -43,14 +42,15 @@ def _checked_axis(src: Operand, dim: int, eps: float, *parameters: Operand | Non
     return axis
 
 
-def _over_root_mean_square(x: Tensor, axis: int, eps: float) -> Tensor:
-    return x * pypto.rsqrt(pypto.mean(x * x, axis, keepdim=True) + eps)
+def _over_root_mean_square(x: Tensor, axis: int, eps: float, weight: Tensor | None) -> Tensor:
+    scale = pypto.rsqrt(_mean(x * x, axis) + eps)
+    return (x if weight is None else x * _along(weight, x, axis)) * scale
 
 
-def _affine(x: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None = None) -> Tensor:
-    along_axis = [x.shape[axis], *[1] * (len(x.shape) - 1 - axis)]
-    if weight is not None:
-        x = x * pypto.cast(pypto.reshape(weight, along_axis), x.dtype)
-    if bias is not None:
-        x = x + pypto.cast(pypto.reshape(bias, along_axis), x.dtype)
-    return x
+def _mean(x: Tensor, axis: int) -> Tensor:
+    """By a product, which takes half the time of the quotient in `pypto.mean`."""
+    return pypto.sum(x, axis, keepdim=True) * (1 / max(x.shape[axis], 1))
+
+
+def _along(vector: Tensor, x: Tensor, axis: int) -> Tensor:
+    return pypto.cast(pypto.reshape(vector, [x.shape[axis], *[1] * (len(x.shape) - 1 - axis)]), x.dtype)

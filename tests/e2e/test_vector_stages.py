@@ -126,7 +126,31 @@ def test_a_long_softmax_is_read_twice_and_keeps_its_infinities(axis):
         weights = np.exp(x - x.max(axis, keepdims=True))
     expected = weights / weights.sum(axis, keepdims=True)
     assert run(kernel, [x], expected).gm_bytes == 3 * x.nbytes
-    assert run(kernel, [x], expected, online_softmax=False).gm_bytes == 4 * x.nbytes
+    assert run(kernel, [x], expected, early_sums=False).gm_bytes == 4 * x.nbytes
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_long_variance_is_read_once_and_does_not_cancel(axis):
+    def kernel(x, out):
+        out[:] = pypto.var(x, axis)
+
+    x = randn(5, 9001)
+    x[0] += 1e3
+    x[1, :300] += 1e3
+    x[2], x[3, 0], x[4, 7] = 0.1, 1e6, np.nan
+    x = np.ascontiguousarray(x if axis else x.T)
+    expected = x.var(axis, np.float64, ddof=1).astype(np.float32)
+    assert each_byte_once(run(kernel, [x], expected), x, expected)
+    assert run(kernel, [x], expected, early_sums=False).gm_bytes > 2 * x.nbytes
+
+
+def test_the_mean_beside_a_long_variance_keeps_its_infinities():
+    def kernel(x, out):
+        out[:] = pypto.mean(x, 1) + pypto.cast(pypto.var(x, 1) > 9.0, F32)
+
+    x = randn(4, 9001)
+    x[0, 0], x[1, -1], x[2, :2] = np.inf, -np.inf, (np.inf, -np.inf)
+    run(kernel, [x], np.float32([np.inf, -np.inf, np.nan, x[3].mean()]))
 
 
 def test_the_sum_of_exponentials_of_nothing_is_zero():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xdsl.ir import Block
@@ -41,7 +41,6 @@ class _Tiling(NamedTuple):
     shape: TileSizes
     sizes: Sizes
     slots: int
-    shares_slots: bool
     block: Block
 
 
@@ -86,7 +85,7 @@ class _Tiler:
     def _cycles(self, tiling: _Tiling) -> float:
         steps = tiling.shape.steps(tiling.sizes)
         estimate = VectorCycles(self.indices, self.target, tiling.shape.tiles(tiling.sizes) // steps, steps)
-        return estimate.on_each_core(tiling.block, self.cores, tiling.slots, tiling.shares_slots)
+        return estimate.on_each_core(tiling.block, self.cores, overlaps=tiling.slots > 1)
 
     def _cycles_of_gm(self) -> float:
         if self.target.gm_rate is None or self.cores == 1:
@@ -139,15 +138,18 @@ class _Tiler:
                 if (tiling := self._fit(shape, sizes, kept, 2) or self._fit(shape, sizes, kept, 1)) is None:
                     continue
                 yield tiling
-                if (even := shape.balanced(tiling.sizes)) and (balanced := self._fit(shape, even, shape.axes, 2)):
-                    yield balanced
-                elif (larger := shape.grown(tiling.sizes, kept)) and (
-                    shared := self._fit(shape, larger, kept, 2, True)
-                ):
-                    yield shared
+                if varied := self._variation(tiling, kept):
+                    yield varied
                 # Rows that fit are better not cut, if they are long enough to move fast and can overlap.
                 if kept and tiling.slots > 1 and (inner == shape.axes[-1] or shape.steps(start) == 1):
                     break
+
+    def _variation(self, tiling: _Tiling, kept: Collection[int]) -> _Tiling | None:
+        shape = replace(tiling.shape, prefers_divisors=False)
+        if even := shape.balanced(tiling.sizes):
+            return self._fit(shape, even, shape.axes, 2)
+        larger = shape.grown(tiling.sizes, kept)
+        return self._fit(shape, larger, kept, 2, share_slots=bool(kept)) if larger else None
 
     def _fit(
         self, shape: TileSizes, sizes: Sizes, kept: Collection[int], depth: int, share_slots: bool = False
@@ -159,10 +161,10 @@ class _Tiler:
             axes = tuple(a for a in shape.axes if sizes[a] > 1 or a in (shape.axes[-1], self.graph.inner))
             VectorLoops(builder, self.graph, axes, sizes, self.target, self.options).emit()
             slots = depth if shape.tiles(sizes) > self.cores or shape.steps(sizes) > 1 else 1
-            # Sharing slots between loads and stores costs some overlap, which a request is always worth.
+            # Sharing slots between loads and stores costs some overlap, which a request or more whole rows are worth.
             needed = self._footprint(builder.block, slots, share_slots or sizes == self.requested)
             if needed <= self.target.vec_bytes:
-                return _Tiling(shape, sizes, depth, share_slots, builder.block)
+                return _Tiling(shape, sizes, depth, builder.block)
             builder.block.erase(safe_erase=False)
             if not (sizes := shape.shrunk(sizes, kept, needed)):
                 return None

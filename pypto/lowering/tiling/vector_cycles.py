@@ -26,15 +26,12 @@ class VectorCycles:
     steps: int
     """How many tiles a pass along the inner axis has."""
 
-    def on_each_core(self, block: Block, cores: int, slots: int, shares_slots: bool) -> float:
+    def on_each_core(self, block: Block, cores: int, overlaps: bool) -> float:
         pipes = self._pipes(block)
-        total, busiest = sum(pipes.values()), max(pipes.values(), default=0)
-        if slots == 1 or shares_slots:
-            # A slot goes through its load, the work and its store in turn, and each transfer ends late.
-            latencies = 2 * self.target.gm_latency_cycles * self.tiles * self.steps
-            busiest = max(busiest, (total + latencies) / slots)
+        total = sum(pipes.values())
+        busiest = max(pipes.values(), default=0) if overlaps else total
         # The first tile's load and the last one's store overlap with nothing.
-        return (busiest * math.ceil(self.tiles / cores) + max(total - busiest, 0) / self.steps) / self.tiles
+        return (busiest * math.ceil(self.tiles / cores) + (total - busiest) / self.steps) / self.tiles
 
     def _pipes(self, block: Block) -> dict[pto.Pipe, float]:
         pipes: dict[pto.Pipe, float] = defaultdict(float)

@@ -6,13 +6,14 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from pypto.dialects import pto, pypto
+from pypto.dialects import pypto
 from pypto.lowering.index_expr import ZERO, Expr, at_least
+from pypto.lowering.tiling.early_sums import early_sum, implied_sums
 from pypto.lowering.tiling.graph import StageGraph
 from pypto.lowering.tiling.node import Lanes, Node
 from pypto.lowering.tiling.tiles import Cut, Extent, Tile, TileBuilder
 from pypto.lowering.tiling.vector_ops import Axes, Operand, Value, VectorOps
-from pypto.lowering.tiling.vector_reductions import VectorReductions, maximum_taken_off
+from pypto.lowering.tiling.vector_reductions import VectorReductions
 from pypto.lowering.tiling.vector_transfers import VectorTransfers
 from pypto.target import Target
 
@@ -28,8 +29,8 @@ class VectorOptions:
     """Without it, a vector stage takes the first tile shape that fits."""
     fold_columns: bool = True
     """Without it, columns are reduced row by row."""
-    online_softmax: bool = True
-    """Without it, a softmax whose rows do not fit on chip makes a separate pass for its sum."""
+    early_sums: bool = True
+    """Without it, a softmax or a variance whose rows do not fit on chip makes a separate pass for its second sum."""
 
 
 class VectorLoops:
@@ -37,7 +38,7 @@ class VectorLoops:
 
     When the inner axis is one tile long, each tile is loaded once and everything is computed from it. When it
     is longer, each level of reductions makes a pass along it, and a last pass stores the values that span it.
-    The sum of a softmax shares the pass of its maximum.
+    The second reduction of a softmax or a variance shares the pass of the first.
     """
 
     def __init__(
@@ -116,10 +117,8 @@ class VectorLoops:
         reductions = [node for node in self._graph.nodes if node.is_reduction]
         while pending := [node for node in reductions if node not in values]:
             current = [node for node in pending if node.level == min(other.level for other in pending)]
-            peaks = {node: maximum_taken_off(node) for node in pending if self._options.online_softmax}
-            online = {node: peak for node, peak in peaks.items() if peak is not None and peak in current}
             self._evaluate_outside_pass(current, values)
-            values.update(self._pass(current, online, values))
+            self._pass(current, [node for node in pending if node not in current], values)
         spanning, others = self._stores(spanning_inner=True), self._stores(spanning_inner=False)
         if spanning:
             self._evaluate_outside_pass(spanning, values)
@@ -128,39 +127,42 @@ class VectorLoops:
                 self._store(spanning, values.new_child())
         self._store(others, values)
 
-    def _pass(self, plain: list[Node], online: dict[Node, Node], values: Values) -> dict[Node, Value]:
-        """`online` has the sums of exponentials, which are rescaled whenever the maximum beside them grows."""
+    def _pass(self, plain: list[Node], later: list[Node], values: Values) -> None:
+        """Compute the `plain` reductions, and those of the `later` ones that need not wait for them."""
         builder, ops, reductions, inner = self._builder, self._ops, self._reductions, self._graph.inner
         assert inner is not None
-        running: dict[Node, Value] = {}
+        early = [found for node in later if self._options.early_sums and (found := early_sum(node, plain, reductions))]
+        self._evaluate_outside_pass([one.x for one in early], values)
+        implied = implied_sums(plain, early)
+        plain = [node for node in plain if node not in implied]
         size, is_long = self._sizes[inner], self._inner_extent.upper_bound() >= _LONG_PASS * self._sizes[inner]
-        by_cell = [node for node in plain if is_long and reductions.can_wait(node) and node not in online.values()]
+        by_cell = [node for node in plain if is_long and reductions.can_wait(node) and not early]
         ops.cuts[inner] = every_row = Cut(ZERO, Extent.full(size))
-        for node in (*plain, *online):
+        running: dict[Node, Value] = {}
+        for node in plain:
             builder.stand_for(node.op)
             running[node] = reductions.start(node, by_cell=node in by_cell)
-        shifts = {node: reductions.start_shift(node) for node in online}
         with builder.steps(self._inner_extent, size) as ops.cuts[inner]:
             in_pass = values.new_child()
             for node in plain:
                 (part,) = self._evaluate(node.inputs if node in by_cell else [node], in_pass)
                 builder.stand_for(node.op)
                 reductions.accumulate(node, running[node], part)
-            for node, peak in online.items():
-                builder.stand_for(node.op)
-                shift = ops.binary(pypto.MaximumOp, node.element, shifts[node], running[peak])
-                reductions.move_shift(running[node], shifts[node], shift)
-                builder.run(pto.TMovOp, shift.tile, shifts[node].tile)
-                reductions.accumulate(node, running[node], *self._evaluate([node], in_pass.new_child({peak: shift})))
+            for one in early:
+                (x,) = self._evaluate([one.x], in_pass)
+                builder.stand_for(one.node.op)
+                one.add(x, ops.cuts[inner], running)
         ops.cuts[inner] = every_row
-        for node in by_cell:
+        for node in plain:
             builder.stand_for(node.op)
-            running[node] = reductions.reduce(node, running[node])
-        for node, peak in online.items():
-            # This changes only the sum of a line that is all -inf: to NaN, as in two passes.
+            values[node] = reductions.reduce(node, running[node]) if node in by_cell else running[node]
+        values.update({node: squares.sum_of_x(self._inner_extent) for node, squares in implied.items()})
+        for one in early:
+            (centre,) = self._evaluate([one.centre], values)
+            builder.stand_for(one.node.op)
             with builder.unless_empty([self._inner_extent]):
-                reductions.move_shift(running[node], shifts[node], running[peak])
-        return running
+                one.correct(centre, self._inner_extent)
+            values[one.node] = one.total
 
     def _stores(self, *, spanning_inner: bool) -> list[Node]:
         return [store for store in self._graph.stores if (self._graph.inner in store.axes) == spanning_inner]

@@ -6,7 +6,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.dialects.builtin import f32
 from xdsl.ir import Attribute, SSAValue
 
 from pypto.dialects import pto, pypto
@@ -28,7 +27,7 @@ class VectorReductions:
     folds_columns: bool
 
     def reduce(self, node: Node, operand: Operand) -> Value:
-        ops, builder, combiner = self.ops, self.ops.builder, _combiner(node)
+        ops, builder, combiner = self.ops, self.ops.builder, combiner_of(node)
         source = ops.spread(operand, node.element, ops.layout((*node.axes, self.inner)))
         result = ops.new(node.element, ops.layout(node.axes))
         each_row = source.axes[-1] == self.inner
@@ -82,7 +81,7 @@ class VectorReductions:
     # Over several tiles
 
     def identity(self, node: Node) -> SSAValue:
-        return self.ops.builder.scalar(identity_of(_combiner(node), node.element), node.element)
+        return self.ops.builder.scalar(identity_of(combiner_of(node), node.element), node.element)
 
     def can_wait(self, node: Node) -> bool:
         """Whether the reduction is of columns, which cost no less to reduce than to combine cell by cell."""
@@ -98,30 +97,9 @@ class VectorReductions:
         builder, tile = self.ops.builder, self.ops.spread(part, node.element, running.axes).tile
         total = builder.part(running.tile, 0, tile.rows, tile.cols)
         if strategy(node.op, builder.arch) == Strategy.SCALAR_LOOP:
-            scalar_loop.combine(builder, _combiner(node), total, tile)
+            scalar_loop.combine(builder, combiner_of(node), total, tile)
         else:
-            builder.run(_combining(_combiner(node)), total, tile, total)
-
-    def start_shift(self, total: Node) -> Value:
-        """What a sum of exponentials has taken off their arguments so far. It is finite, so that -inf gives 0."""
-        lowest = self.ops.builder.scalar(float(np.finfo(np.float32).min), f32)
-        return self.ops.spread(lowest, f32, self.ops.layout(total.axes))
-
-    def move_shift(self, running: Value, shift: Value, new: Value) -> None:
-        """Rescale a sum of `exp(x - shift)` to one of `exp(x - new)`."""
-        ops = self.ops
-        factor = ops.apply(pto.TExpOp, f32, shift.axes, ops.binary(pypto.SubOp, f32, shift, new).tile)
-        ops.builder.run(pto.TMulOp, running.tile, factor.tile, running.tile)
-
-
-def maximum_taken_off(node: Node) -> Node | None:
-    """If `node` is `sum(exp(x - max(x)))`, that maximum. The two can then be found in one pass over `x`."""
-    match node:
-        case Node(pypto.ReduceOp(), _, [Node(pypto.ExpOp(), _, [Node(pypto.SubOp(), _, [x, Node() as peak])])]):
-            is_peak = peak.is_reduction and _combiner(peak) == pypto.Combiner.MAX and peak.operands == [x]
-            if is_peak and _combiner(node) == pypto.Combiner.SUM and node.element == f32:
-                return peak
-    return None
+            builder.run(_combining(combiner_of(node)), total, tile, total)
 
 
 def identity_of(combiner: pypto.Combiner, element: Attribute) -> float:
@@ -133,7 +111,7 @@ def identity_of(combiner: pypto.Combiner, element: Attribute) -> float:
     return limits.min if combiner == pypto.Combiner.MAX else limits.max
 
 
-def _combiner(node: Node) -> pypto.Combiner:
+def combiner_of(node: Node) -> pypto.Combiner:
     assert isinstance(node.op, pypto.ReduceOp)
     return node.op.combiner.data
 

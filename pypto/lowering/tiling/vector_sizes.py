@@ -30,6 +30,8 @@ class TileSizes:
     axes: Axes
     target: Target
     cores: int
+    prefers_divisors: bool = True
+    """A size that divides its axis keeps every extent static, but may be a quarter smaller."""
 
     def __post_init__(self) -> None:
         self.bounds = self.graph.bounds()
@@ -99,8 +101,7 @@ class TileSizes:
             unit for unit in ((128, 32, 8, 1) if axis == self.axes[-1] else (16, 1)) if most >= 4 * unit or unit == 1
         )
         most -= most % unit
-        # A size that divides the axis keeps every extent static.
-        dividing = (size for size in range(most, most * 3 // 4, -unit) if bound % size == 0)
+        dividing = (size for size in range(most, most * 3 // 4, -unit) if self.prefers_divisors and bound % size == 0)
         return next(dividing, None) or round_up(-(-bound // -(-bound // most)), unit)
 
     def with_whole_inner(self, sizes: Sizes) -> Sizes:
@@ -128,7 +129,7 @@ class TileSizes:
         return sizes | {axis: max(self._floor(axis), self._even(axis, smaller))}
 
     def grown(self, sizes: Sizes, kept: Collection[int]) -> Sizes:
-        """Larger, as far as sharing slots might allow. It is empty if each core would not have several tiles."""
+        """Larger, to be shrunk until it just fits. It is empty if each core would not have several tiles."""
         axis = next((axis for axis in self.axes if axis not in kept and sizes[axis] < self._limit(axis)), None)
         if axis is None:
             return {}

@@ -1,5 +1,5 @@
 // RUN: pypto-opt %s -p pypto-decompose,pypto-fuse,pypto-tile | filecheck %s
-// RUN: pypto-opt %s -p 'pypto-decompose,pypto-fuse,pypto-tile{shape-search=false fold-columns=false online-softmax=false}' \
+// RUN: pypto-opt %s -p 'pypto-decompose,pypto-fuse,pypto-tile{shape-search=false fold-columns=false early-sums=false}' \
 // RUN:   | filecheck %s --check-prefix=PLAIN
 
 // CHECK: the requested tile 64x4096 does not fit
