@@ -26,7 +26,8 @@ import pypto
 from pypto import ops
 
 MOST_MEAN, MOST_SINGLE, MOST_COMPILE_SHARE, MOST_CALL, MOST_GROWTH = 1.0, 2.0, 0.5, 20, 12
-clock = time.perf_counter
+_CPU_TIME = "BENCHMARK_CPU_TIME"
+"""In the environment, so that it reaches new processes."""
 
 
 @pypto.jit
@@ -134,6 +135,7 @@ CASES = {
 
 
 def seconds(function: Callable[[], Any], calls: int = 1) -> float:
+    clock = time.process_time if _CPU_TIME in os.environ else time.perf_counter
     start = clock()
     for _ in range(calls):
         function()
@@ -207,7 +209,7 @@ def _compile_times(name: str, cache: str) -> tuple[float, float, float]:
 
     FastEngine.__init__ = timed
     start = cpu()
-    run = case.compile(arguments, threads=1)
+    run = case.compile(arguments, threads=1, checks=False)
     compiling = cpu() - start - sum(spent)
     run()
     return compiling, loading, sum(spent)
@@ -217,11 +219,9 @@ def compile_share(names: Sequence[str], threads: int) -> bool:
     print(f"\n{'In a new process':<28}{'compile':>11}{'code, cold':>19}{'code, from disk':>19}")
     shares = []
     for name in names:
-        runs = []
-        for _ in range(3):
-            with tempfile.TemporaryDirectory() as cache:
-                runs.append([in_new_process(_compile_times, name, cache) for _ in ("cold", "warm")])
-        (compiling, loading, cold), (_, _, warm) = np.min(runs, axis=0)
+        with tempfile.TemporaryDirectory() as cache:
+            (first, loading, cold), (second, _, warm) = (in_new_process(_compile_times, name, cache) for _ in range(2))
+        compiling = min(first, second)
         shares.append((cold / compiling, warm / compiling))
         columns = "".join(f"{spent * 1e3:>9.0f} ms{spent / compiling:>6.2f}x" for spent in (cold, warm))
         print(f"{name:<28}{compiling * 1e3:>8.0f} ms{columns}", flush=True)
@@ -251,8 +251,7 @@ def tiny_call(names: Sequence[str], threads: int) -> bool:
     for label, call in calls.items():
         ours, *theirs = least_times([call, lambda: torch.add(x, y, out=out), lambda: x + y], runs=30, calls=200)
         ratio = ours / min(theirs)
-        is_held = label.startswith("compiled")
-        all_met &= ratio <= MOST_CALL or not is_held
+        all_met &= ratio <= MOST_CALL
         print(f"{label:<28}{ours * 1e6:>8.1f} us{min(theirs) * 1e6:>8.2f} us{ratio:>7.1f}x", end="")
         print(f"  target {MOST_CALL}x: {verdict(ratio <= MOST_CALL)}")
     return all_met
@@ -287,7 +286,6 @@ PARTS = {"speed": speed, "compile": compile_share, "call": tiny_call, "growth": 
 
 
 def main() -> int:
-    global clock
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--threads", type=int, default=1)
@@ -298,7 +296,7 @@ def main() -> int:
     if not names or not set(options.parts) <= PARTS.keys():
         parser.error(f"the parts are {', '.join(PARTS)}, and the cases {'; '.join(CASES)}")
     if options.cpu_time:
-        clock = time.process_time
+        os.environ[_CPU_TIME] = "1"
     return int(not all([PARTS[part](names, options.threads) for part in options.parts or PARTS]))
 
 

@@ -10,6 +10,7 @@ from pypto.assembly import Listing, parse_assembly, print_assembly
 from pypto.assembly.model import Op, Release
 from pypto.assembly.tiles import Tile, is_name, parse_buffer, parse_dtype, parse_shape, show
 from pypto.dialects.elements import numpy_dtype
+from pypto.driver.engines import Engine
 from pypto.driver.files import normalize
 from pypto.driver.tile_kernel import TileKernel
 from pypto.errors import ArgumentTypeError, CompileError
@@ -84,8 +85,8 @@ class Program:
         """All that were declared, released or not."""
         return list(self._listing.tiles())
 
-    def compile_to_kernel(self, auto_sync: bool = True) -> TileKernel:
-        return TileKernel(self._listing, auto_sync=auto_sync)
+    def compile_to_kernel(self, auto_sync: bool = True, engine: str | None = None) -> TileKernel:
+        return TileKernel(self._listing, auto_sync=auto_sync, engine=Engine.chosen(engine))
 
     def compile_to_asm(self, auto_sync: bool = True) -> str:
         """The assembly of the program, once it is known to compile."""

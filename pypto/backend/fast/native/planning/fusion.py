@@ -24,6 +24,10 @@ def _is_fold(step: Pointwise) -> bool:
     return step.term.action.startswith("fold")
 
 
+def _clash(a: Place, b: Place) -> bool:
+    return a.region.overlaps(b.region) and not a.is_same(b)
+
+
 class _Group:
     """Instructions that could be fused, were no byte that they store also touched as another cell."""
 
@@ -41,6 +45,10 @@ class _Group:
             return False
         if _is_fold(step) and any(_is_fold(other) and other.term.action != step.term.action for other in self.steps):
             return False
+        if step.place.region.memory == GM:
+            touched = (place for other in self.steps for place in (other.place, *(load.detail for load in other.loads)))
+            if any(_clash(place, step.place) for place in touched):
+                return False
         for load in step.loads:
             region = load.detail.region
             writer = next((other for other in reversed(self.steps) if other.place.region.overlaps(region)), None)
@@ -67,8 +75,7 @@ class _Group:
         touched = [*loaded, *(step.place for step in stored)]
         return len(self.steps) == 1 or not any(
             place is not step.place
-            and place.region.overlaps(step.place.region)
-            and (_is_fold(step) or not place.is_same(step.place))
+            and (place.region.overlaps(step.place.region) if _is_fold(step) else _clash(place, step.place))
             for step in stored
             for place in touched
         )
@@ -132,7 +139,8 @@ class Fusion:
         while waiting:
             group = _Group(waiting)
             while not group.is_safe(stored := group.stored()):
-                group.steps.pop()
+                # Large steps at first keep this from taking cubic time.
+                del group.steps[-1 - len(group.steps) // 8 :]
             del waiting[: len(group.steps)]
             self._s.steps.append(self._call(group, stored))
 
