@@ -40,6 +40,8 @@ PRIVATE = "pypto.private"
 """On a `pto.addptr`: it points at one core's own workspace."""
 HANDED_OVER = "pypto.handed_over"
 """On an allocation, and then its `PRIVATE` pointers: a core's accesses with a semaphore between them are in order."""
+SET_FIRST = "pypto.set_first"
+"""On an allocation: it is written before it is read, although a pipeline's guards no longer show that."""
 RESERVED = "pypto.reserved"
 """On an allocation, the bytes of vec memory that are set aside to hold it. On a stage, all that are while it runs."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import NAME, argument_names
+from pypto.dialects.annotations import NAME, SET_FIRST, argument_names
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE, ZERO, Expr
 
@@ -101,6 +101,18 @@ def access_of(op: Operation, indices: IndexAnalysis) -> Access | None:
 
 def accesses_within(op: Operation, indices: IndexAnalysis) -> Iterator[Access]:
     return (access for nested in op.walk() if (access := access_of(nested, indices)) is not None)
+
+
+def is_set_first(alloc: pypto.AllocOp, accesses: Sequence[Access]) -> bool:
+    """Whether all that is read of a buffer is surely written before. The compiler's own buffers have no name."""
+    if NAME not in alloc.attributes or SET_FIRST in alloc.attributes or not accesses:
+        return True
+    first, outer = accesses[0], accesses[0].op.parent_op()
+    while outer is not None and not outer.is_ancestor(alloc):
+        if isinstance(outer, scf.ForOp | scf.IfOp):
+            return False
+        outer = outer.parent_op()
+    return first.writes and all(access.writes or first.covers(access) for access in accesses)
 
 
 class AccessOrder:

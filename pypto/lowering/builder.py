@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import reduce
 from typing import TypeVar
 
@@ -24,6 +25,15 @@ OpT = TypeVar("OpT", bound=Operation)
 
 _OPERATIONS = {Kind.MIN: arith.MinSIOp, Kind.MAX: arith.MaxSIOp, Kind.DIV: arith.DivSIOp, Kind.REM: arith.RemSIOp}
 _PREDICATES = {Kind.NON_NEGATIVE: ("sge", "slt"), Kind.ZERO: ("eq", "ne")}
+
+
+@dataclass
+class CarryingLoop:
+    index: Expr
+    values: Sequence[Expr]
+    next: Sequence[Index]
+    """For its builder to set."""
+    results: Sequence[Expr]
 
 
 class IRBuilder:
@@ -93,6 +103,31 @@ class IRBuilder:
         loop.attributes.update(dict.fromkeys(marks, UnitAttr()))
         with self.inside(body):
             yield self.indices.expr(body.args[0])
+
+    @contextmanager
+    def carrying(
+        self, start: Index, stop: Index, step: Index, initial: Sequence[Index], *, marks: Sequence[str] = ()
+    ) -> Iterator[CarryingLoop]:
+        """Build the body of an `scf.for` that carries some indices."""
+        body = Block([end := self._yield()], arg_types=[pypto.INDEX] * (1 + len(initial)))
+        op = self.emit(scf.ForOp(self.index(start), self.index(stop), self.index(step), self.index_list(initial), body))
+        op.attributes.update(dict.fromkeys(marks, UnitAttr()))
+        index, *values = self.indices.exprs(body.args)
+        with self.inside(body):
+            yield (loop := CarryingLoop(index, values, values, self.indices.exprs(op.results)))
+            end.operands = self.index_list(loop.next)
+
+    def zero_unless(self, condition: Expr, compute: Callable[[], Expr]) -> Expr:
+        """An index that is computed only when `condition` is not 0."""
+        if condition.constant is not None:
+            return compute() if condition.constant else condition
+        ends = self._yield(), self._yield()
+        arms = [Region(Block([end])) for end in ends]
+        branch = self.emit(scf.IfOp(self.condition(condition), [pypto.INDEX], arms[0], arms[1]))
+        for end, arm in zip(ends, arms, strict=True):
+            with self.inside(arm.block):
+                end.operands = [self.index(compute() if end is ends[0] else 0)]
+        return self.indices.expr(branch.results[0])
 
     @contextmanager
     def when(self, condition: Expr) -> Iterator[None]:

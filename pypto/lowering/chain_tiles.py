@@ -127,9 +127,9 @@ class ChainTiles(RewritePattern):
                 value.replace_all_uses_with(builder.view(buffer))
         assert loop is not None
         self._spare_cores[loop] = self.target.cube_cores
-        for op in (*filter(None, [write]), *parts.steps):
-            if not any(result.first_use for result in op.results):
-                rewriter.erase(op)
+        for old in (*filter(None, [write]), *parts.steps):
+            if not any(result.first_use for result in old.results):
+                rewriter.erase(old)
         self._order = AccessOrder(self.function, self._indices)
         self._chain_inputs([value for value in parts.inputs() if not isinstance(value.owner, FREE)], rewriter)
 

@@ -135,7 +135,7 @@ class IndexAnalysis:
         if isinstance(op, pto.GetBlockIdxOp):
             return Expr.of(self.variable(value, ZERO, inputs[0] - 1))
         if isinstance(op, Block):
-            return Expr.of(self.variable(value, inputs[0], _last_index(*inputs)))
+            return Expr.of(self.variable(value, inputs[0], last_index(*inputs)))
         if isinstance(op, arith.CmpiOp):
             return _COMPARISONS[_predicate(op)](*inputs)
         if isinstance(op, arith.SelectOp):
@@ -169,7 +169,7 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
     return op.operands if value.type in _WIDE and (type(op) in _ARITHMETIC or isinstance(op, arith.SelectOp)) else ()
 
 
-def _last_index(start: Expr, stop: Expr, step: Expr) -> Expr:
+def last_index(start: Expr, stop: Expr, step: Expr) -> Expr:
     """An upper bound on a loop's index, tight when the step is known to divide or the trips are known."""
     span = stop - start
     if isinstance(count := stop.atom, Application) and count.kind == Kind.DIV and start.surely_at_least(0):

@@ -25,6 +25,7 @@ from pypto.lowering.distribute import spread_loops
 from pypto.lowering.functions import has_sections, host_functions, is_mixed, runs_on_cube, stages_in
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.mixed.handovers import Event, Handovers
+from pypto.lowering.mixed.nests import NestPipeline
 from pypto.lowering.mixed.skew import Pipeline
 from pypto.lowering.mixed.steps import Schedule, Step, steps_in
 from pypto.lowering.scheduling.flow import answering
@@ -38,6 +39,7 @@ _SIGNALS = {False: {pto.Pipe.MTE2: 0, pto.Pipe.MTE3: 1}, True: {pto.Pipe.FIX: 2}
 class OverlapCores(RewritePattern):
     target: Target
     ahead: int
+    across_tasks: bool
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
@@ -68,7 +70,7 @@ class OverlapCores(RewritePattern):
     ) -> Iterator[tuple[Block, Schedule]]:
         """Of a mixed block and of those in it."""
         for op in [step.op for step in steps_in(block) if step.is_mixed]:
-            if self.ahead and isinstance(op, scf.ForOp) and (pipeline := Pipeline.of(op, indices)):
+            if isinstance(op, scf.ForOp) and (pipeline := self._pipeline(op, indices)):
                 rewriter.insertion_point = InsertPoint.before(op)
                 yield pipeline.apply(self.ahead, rewriter)
                 continue
@@ -79,6 +81,12 @@ class OverlapCores(RewritePattern):
             allocated = (op.result for op in loop.walk() if isinstance(op, pypto.AllocOp))
             periods = dict.fromkeys((*carried_buffers(loop, indices), *allocated), 1)
         yield block, Schedule(steps_in(block), periods)
+
+    def _pipeline(self, loop: scf.ForOp, indices: IndexAnalysis) -> Pipeline | None:
+        if not self.ahead:
+            return None
+        pipeline = (self.across_tasks and NestPipeline.of(loop, indices)) or Pipeline(loop, indices)
+        return pipeline if pipeline.plan() else None
 
     def _semaphores(self, event: Event, is_answer: bool) -> Iterator[Operation]:
         """On A5 the cube core has semaphores for each of its vector cores."""
@@ -116,11 +124,13 @@ class OverlapCoresPass(ModulePass):
 
     trips_ahead: int = field(default=2, metadata={"choices": (1, 2, 3)})
     """How far a core runs ahead of the data that it waits for. At 0 the two kinds of core take turns."""
+    across_tasks: bool = True
+    """Without it, an inner loop's pipeline drains in each trip of the loop around it."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if self.trips_ahead < 0:
             raise CompileError(f"trips_ahead of {self.name} must be at least 0, not {self.trips_ahead}")
         for function in host_functions(op):
-            pattern = OverlapCores(target_of(op), self.trips_ahead)
+            pattern = OverlapCores(target_of(op), self.trips_ahead, self.across_tasks)
             if PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body):
                 tidy(function)

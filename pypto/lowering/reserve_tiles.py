@@ -14,9 +14,9 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import NAME, RESERVED, target_of
+from pypto.dialects.annotations import RESERVED, target_of
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import Access, accesses_within
+from pypto.lowering.accesses import Access, accesses_within, is_set_first
 from pypto.lowering.functions import host_functions, runs_on_cube, stages_in
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import ONE
@@ -34,7 +34,8 @@ def _reserve(device: pypto.DeviceOp, indices: IndexAnalysis, room: float) -> Non
     stages = stages_in(device)
     taken = dict.fromkeys(stages, 0)
     for size, alloc, accesses in sorted(_candidates(device, stages, indices), key=lambda candidate: candidate[0]):
-        is_held = NAME in alloc.attributes and not _is_set_first(alloc, accesses)
+        # What may be read before it is written needs bytes of its own, where the simulator finds poison.
+        is_held = not is_set_first(alloc, accesses)
         live = stages if is_held else _stages_spanned(alloc, accesses, stages)
         if all(taken[stage] + size <= room for stage in live):
             alloc.attributes[RESERVED] = IntegerAttr(size, i64)
@@ -72,13 +73,6 @@ def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
     *rows, columns = [int(size) for size, whole in zip(shape, accesses[0].shape, strict=True) if whole != ONE] or [1]
     width = size_of(pypto.element_type(accesses[0].buffer))
     return math.prod(rows) * round_up(columns * width, BLOCK_BYTES)
-
-
-def _is_set_first(alloc: pypto.AllocOp, accesses: Sequence[Access]) -> bool:
-    """Whether a tensor is surely written before it is read. If not, it needs bytes of its own, which hold poison."""
-    first = accesses[0]
-    is_skippable = any(isinstance(op, scf.ForOp | scf.IfOp) and not op.is_ancestor(alloc) for op in ancestors(first.op))
-    return first.writes and not is_skippable and all(access.writes or first.covers(access) for access in accesses)
 
 
 def _stages_spanned(

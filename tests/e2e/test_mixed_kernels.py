@@ -3,6 +3,8 @@
 from functools import cache
 from itertools import pairwise
 
+import attention
+import experts
 import numpy as np
 import pytest
 from jit_support import ANY, F16, F32, ints, randn
@@ -158,13 +160,49 @@ def a_nest_of_loops(x, w, out):
             out[batch, row : row + 16] = pypto.exp(pypto.matmul(x[batch, row : row + 16], w, F32))
 
 
+def sequences_of(q, k, ends):
+    """Each block of 16 queries sees the keys up to its end. One that sees none keeps the value 7."""
+    blocks = [
+        attention_of(q[16 * at :][:16] / 2, k[:end], k[:end]) if end else np.full((16, 16), 7)
+        for at, end in enumerate(ends)
+    ]
+    return np.concatenate(blocks)
+
+
+@case(sequences_of, randn(144, 16), randn(100, 16), ints(100, 1, 0, 33, 64, 0, 0, 20, 70))
+def tasks_of_a_few_trips_each(q, k, ends, out):
+    out[:] = pypto.full([144, 16], 7.0, F32)
+    for task in pypto.loop(9):
+        if ends[task] > 0:
+            queries = q[task * 16 : task * 16 + 16] * 0.5
+            mass, total = pypto.zeros([16, 1], F32), pypto.zeros([16, 16], F32)
+            for key in pypto.loop(0, ends[task], 32):
+                keys = pypto.view(k, [32, 16], [key, 0], valid_shape=[min(32, ends[task] - key), 16])
+                weights = pypto.exp(pypto.matmul(queries, keys, F32, b_trans=True))
+                mass, total = mass + pypto.sum(weights, -1, True), total + pypto.matmul(weights, keys, F32)
+            out[task * 16 : task * 16 + 16] = total / mass
+
+
+def recurrences_of(x, w, lengths):
+    states = np.ones((len(lengths), 16, 16))
+    for state, rows, length in zip(states, x, lengths, strict=True):
+        for _ in range(length):
+            state[:] = np.abs(state @ w + np.exp(rows @ w))
+    return states @ w
+
+
+@case(recurrences_of, randn(7, 16, 16), randn(16, 16) / 8, ints(2, 0, 1, 3, 0, 0, 4))
+def tasks_whose_state_crosses_the_cores(x, w, lengths, out):
+    for task in pypto.loop(7):
+        state = pypto.ones([16, 16], F32)
+        for _ in pypto.loop(lengths[task]):
+            state = pypto.abs(pypto.matmul(state, w, F32) + pypto.exp(pypto.matmul(x[task], w, F32)))
+        out[task] = pypto.matmul(state, w, F32)
+
+
 @cache
 def compiled(name, target=TWO_GROUPS, **options):
     return pypto.compile(case[name].kernel, *case[name].arguments(), target=target, options=options)
-
-
-def cycles(name, target=TWO_GROUPS, **options):
-    return compiled(name, target, **options).profile(*case[name].arguments()).cycles
 
 
 @pytest.mark.parametrize("name", case)
@@ -187,14 +225,41 @@ def test_values_on_whole_chips(name, target):
         ("online_softmax", {"trips_ahead": 0}),
         ("online_softmax", {"keep_on_chip": False}),
         ("online_softmax_with_branches", {"order_phases": False}),
+        ("tasks_of_a_few_trips_each", {"across_tasks": False}),
         ("epilogue", {"chain_tiles": False}),
         ("a_nest_of_loops", {"collapse_loops": False}),
     ],
     ids=str,
 )
-def test_each_optimisation_saves_time_and_changes_no_value(name, options):
+def test_no_optimisation_changes_a_value(name, options):
     case[name].check(compiled(name, **options))
-    assert cycles(name) < cycles(name, **options)
+    assert compiled(name).ir("pto") != compiled(name, **options).ir("pto")
+
+
+@cache
+def attention_cycles(**options):
+    arguments = attention.arrays(1024, 1024)
+    return pypto.compile(attention.textbook, *arguments, target=TWO_GROUPS, options=options).profile(*arguments).cycles
+
+
+@pytest.mark.parametrize("option", ["order_phases", "both_vector_cores", "keep_on_chip", "across_tasks", "trips_ahead"])
+def test_each_optimisation_speeds_attention_up(option):
+    assert attention_cycles() < 0.95 * attention_cycles(**{option: 0 if option == "trips_ahead" else False})
+
+
+def test_attention_keeps_up_with_the_expert():
+    arguments = attention.arrays(256, 4096)
+    ours = pypto.compile(attention.textbook, *arguments).profile(*arguments)
+    assert ours.time_us <= attention.LIMIT * experts.f1(256, 4096).profile().time_us
+
+
+def test_an_epilogue_hides_behind_its_matmul():
+    arguments = [
+        np.zeros(shape, dtype) for shape, dtype in (((2048, 2048), "e"),) * 2 + ((2048, "f"), ((2048, 2048), "f"))
+    ]
+    kernel = case["epilogue"].kernel
+    chained, apart = (pypto.compile(kernel, *arguments, options={"chain_tiles": on}) for on in (True, False))
+    assert chained.profile(*arguments).cycles < 0.9 * apart.profile(*arguments).cycles
 
 
 @pytest.mark.parametrize("ahead", [1, 5, 40])
@@ -215,8 +280,11 @@ def test_the_assembler_gets_no_barrier_of_all_cores():
 
 
 def test_uneven_groups_keep_both_groups_of_cores_busy():
-    one_group = cycles("groups_of_uneven_sizes", pypto.Target(cube_cores=1, vector_cores=2))
-    assert cycles("groups_of_uneven_sizes") < 0.8 * one_group
+    kernel, starts = case["groups_of_uneven_sizes"].kernel, ints(0, 10, 10, 3990, 4000)
+    arguments = [randn(4000, 16), randn(4, 16, 16), starts, randn(4000, 16)]
+    targets = TWO_GROUPS, pypto.Target(cube_cores=1, vector_cores=2)
+    two, one = (pypto.compile(kernel, *arguments, target=target).profile(*arguments).cycles for target in targets)
+    assert two < 0.6 * one
 
 
 @pytest.mark.parametrize("rows", [0, 1, 33, 300])

@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
-from itertools import combinations, groupby
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import INDEPENDENT, REUSES_PRIVATE
+from pypto.dialects.annotations import INDEPENDENT, NAME, REUSES_PRIVATE, SET_FIRST
 from pypto.dialects.elements import size_of
+from pypto.lowering.accesses import accesses_within, is_set_first
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import is_scalar_work
 from pypto.lowering.dependence import carried_buffers
 from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, Variable, divide, maximum, minimum, remainder
-from pypto.lowering.mixed.depths import depths
+from pypto.lowering.index_analysis import IndexAnalysis, last_index
+from pypto.lowering.index_expr import Expr, divide, maximum, minimum, remainder
+from pypto.lowering.mixed.phases import Phase, slots_needed, sort_into_phases
 from pypto.lowering.mixed.steps import Schedule, Step, steps_in
 from pypto.lowering.mixed.workspace import is_used_in_boxes, resized
 
@@ -30,136 +30,155 @@ _MAX_RING_BYTES = 32 << 20
 """For one group of cores."""
 
 
-@dataclass(eq=False)
-class _Phase:
-    """Steps for one kind of core that wait for the same hand-over."""
+@dataclass
+class Turn:
+    """One phase, as it is being emitted for one trip."""
 
-    steps: list[Step]
-    on_cube: bool
-    round: int
-    """How many times the data has been to the other kind of core and back."""
-
-    def touches(self, buffer: SSAValue) -> bool:
-        return any(buffer in step.buffers for step in self.steps)
+    phase: Phase
+    builder: IRBuilder
+    copies: dict[SSAValue, SSAValue]
+    trips: dict[pypto.AllocOp, Expr] = field(default_factory=dict)
+    """For each ring, the number that chooses its slot."""
 
 
 class Pipeline:
     """A plan for one loop. A phase runs `ahead` trips behind that of the round before, through rings of slots."""
 
-    def __init__(self, loop: scf.ForOp, steps: list[Step], indices: IndexAnalysis):
-        self._loop, self._indices = loop, indices
-        self._carried = carried_buffers(loop, indices)
-        allocs = [op for op in loop.body.block.ops if isinstance(op, pypto.AllocOp)]
-        self._unringed = {alloc.result for alloc in allocs if not is_used_in_boxes(alloc)}
-        self._phases = list(self._sort(steps))
-        self._users = {alloc: [p for p in self._phases if p.touches(alloc.result)] for alloc in allocs}
+    def __init__(self, loop: scf.ForOp, indices: IndexAnalysis):
+        self.loop, self.indices = loop, indices
+        self.steps = steps_in(loop.body.block)
+        self.carried = carried_buffers(loop, indices)
+        self.allocs = allocations_in(loop.body.block)
+        self.unringed: set[SSAValue] = {alloc.result for alloc in self.allocs if not is_used_in_boxes(alloc)}
+        self.phases: list[Phase] = []
+        self.slots: dict[pypto.AllocOp, int] = {}
+        self.rings: dict[pypto.AllocOp, SSAValue] = {}
 
-    @staticmethod
-    def of(loop: scf.ForOp, indices: IndexAnalysis) -> Pipeline | None:
-        steps = steps_in(loop.body.block)
-        if loop.iter_args or trip_count(loop, indices).surely_at_most(1) or not indices.expr(loop.step).constant:
-            return None
-        if any(step.is_mixed or any(result.first_use for result in step.op.results) for step in steps):
-            return None
-        pipeline = Pipeline(loop, steps, indices)
-        shared = (alloc for alloc, users in pipeline._users.items() if len(users) > 1)
-        return None if any(alloc.sizes for alloc in shared) else pipeline
+    def plan(self) -> bool:
+        """Whether it can be done."""
+        loop = self.loop
+        if loop.iter_args or not self.indices.expr(loop.step).constant or self.most_trips() <= 1:
+            return False
+        if any(step.is_mixed or any(result.first_use for result in step.op.results) for step in self.steps):
+            return False
+        self.phases = self.sort()
+        return not any(alloc.sizes for alloc in self.allocs if self.is_shared(alloc))
 
-    def _sort(self, steps: list[Step]) -> Iterator[_Phase]:
-        edges = []
-        for first, second in combinations(steps, 2):
-            ((one,), (other,)) = first.sides.values(), second.sides.values()
-            if buffers := one.conflicts(other):
-                edges.append((first, second))
-                edges += [(second, first)] * (not buffers.isdisjoint(self._carried | self._unringed))
-        depth = depths({step: True in step.sides for step in steps}, edges)
-        least = min(depth.values())
-        for (level, on_cube), run in groupby(
-            sorted(steps, key=depth.__getitem__), lambda s: (depth[s], True in s.sides)
-        ):
-            yield _Phase(list(run), on_cube, (level - least) // 2)
+    def most_trips(self) -> float:
+        return trip_count(self.loop, self.indices).upper_bound()
 
-    def _slots(self, ahead: int) -> dict[pypto.AllocOp, int]:
-        """For the buffers of several phases. With one slot more than the lead, no core waits for a slot."""
-        slots = {}
-        for alloc, users in self._users.items():
-            if len(users) > 1:
-                crosses = len({phase.on_cube for phase in users}) > 1
-                rounds = max(users[-1].round - users[0].round, crosses)
-                slots[alloc] = 1 if alloc.result in self._unringed else rounds * ahead + 1
-        return slots
+    def sort(self) -> list[Phase]:
+        return sort_into_phases(self.steps, lambda _, __, buffer: buffer in self.carried or buffer in self.unringed)
+
+    def users(self, alloc: pypto.AllocOp) -> list[Phase]:
+        return [phase for phase in self.phases if phase.touches(alloc.result)]
+
+    def is_shared(self, alloc: pypto.AllocOp) -> bool:
+        """Whether it has to move out of the loop."""
+        return len(self.users(alloc)) > 1
 
     def apply(self, ahead: int, rewriter: PatternRewriter) -> tuple[Block, Schedule]:
-        loop, indices = self._loop, self._indices
-        ahead = min(ahead, max(1, int(min(trip_count(loop, indices).upper_bound(), ahead + 1)) - 1))
-        while ahead and sum(_bytes(alloc) * count for alloc, count in self._slots(ahead).items()) > _MAX_RING_BYTES:
-            ahead -= 1
-        builder, slots = IRBuilder(rewriter, indices, loop), self._slots(ahead)
-        rings: dict[pypto.AllocOp, SSAValue] = {}
-        for alloc, count in slots.items():
-            rows, *others = pypto.shape_of(alloc.result)
-            rings[alloc] = builder.emit(resized(alloc, [rows * count, *others])).result
-        start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
-        index = indices.expr(loop.body.block.args[0]).atom
-        assert isinstance(index, Variable) and index.upper is not None
-        most = self._phases[-1].round * ahead
+        """Gives the new loop's body."""
+        builder = IRBuilder(rewriter, self.indices, self.replaced)
+        ahead = self._make_rings(int(min(ahead, self.most_trips() - 1)), builder)
         lags: dict[Operation, int] = {}
-        with builder.loop(start, stop + step * most, step, marks=self._marks(most)) as lead:
-            for phase in self._phases:
-                behind = lead - step * phase.round * ahead
-                # As a loop of at most one trip, a guard gives the index all of its old bounds.
-                guard = builder.loop(maximum(behind, start), minimum(behind, index.upper) + 1, step)
-                with guard if most else nullcontext(lead) as position:
-                    trip = divide(position - start, step)
-                    offsets = {rings[a]: remainder(trip, n) * pypto.shape_of(a.result)[0] for a, n in slots.items()}
-                    copies: dict[SSAValue, SSAValue] = {alloc.result: ring for alloc, ring in rings.items()}
-                    for op in self._copy(phase, position, copies, offsets, builder):
-                        lags[(op.parent_op() or op) if most else op] = phase.round * ahead
+        for phase, ops in self.emit(ahead, builder):
+            lags |= dict.fromkeys(ops, phase.round * ahead)
+        rewriter.erase(self.replaced)
         body = next(iter(lags)).parent
         assert body is not None
-        rewriter.erase(loop)
-        periods = dict.fromkeys(self._carried, 1) | {rings[alloc]: count for alloc, count in slots.items()}
+        periods = dict.fromkeys(self.carried, 1) | {self.rings[alloc]: count for alloc, count in self.slots.items()}
         return body, Schedule([Step.of(op, lag) for op, lag in lags.items()], periods)
 
-    def _marks(self, most_lag: int) -> Sequence[str]:
-        """Trips stay independent unless the phases that share a buffer from outside now lie in different ones."""
-        rounds: dict[SSAValue, set[int]] = defaultdict(set)
-        written = {b for p in self._phases for s in p.steps for side in s.sides.values() for b in side.written}
-        for buffer in written:
-            if most_lag and not self._loop.is_ancestor(buffer.owner):
-                rounds[buffer] = {phase.round for phase in self._phases if phase.touches(buffer)}
-        together = all(len(found) == 1 for found in rounds.values())
-        return (INDEPENDENT, REUSES_PRIVATE) if INDEPENDENT in self._loop.attributes and together else ()
+    @property
+    def replaced(self) -> scf.ForOp:
+        return self.loop
 
-    def _copy(
-        self,
-        phase: _Phase,
-        position: Expr,
-        copies: dict[SSAValue, SSAValue],
-        offsets: dict[SSAValue, Expr],
-        builder: IRBuilder,
-    ) -> list[Operation]:
-        """Emit a phase's steps for one trip, with all of the body's scalars. The first phase has the checks."""
-        body = self._loop.body.block
-        copies[body.args[0]] = builder.index(position)
-        own = {step.op for step in phase.steps}
-        others = {step.op for other in self._phases for step in other.steps} - own
-        emitted = []
-        for op in list(body.ops)[:-1]:
-            if isinstance(op, pypto.AllocOp):
-                wanted = self._users[op] == [phase]
-            else:
-                is_repeated = is_scalar_work(op) or bool(op.results)
-                wanted = op not in others and (op in own or is_repeated or phase is self._phases[0])
-            if wanted and all(value in copies or not body.is_ancestor(value.owner) for value in op.operands):
-                copy = builder.clone(op, copies)
-                emitted += [copy] * (op in own)
-        for access in (nested for op in emitted for nested in op.walk()):
-            if isinstance(access, pypto.ViewOp | pypto.AssembleOp) and access.buffer in offsets:
-                moved = self._indices.expr(access.offsets[0]) + offsets[access.buffer]
+    def _make_rings(self, most_ahead: int, builder: IRBuilder) -> int:
+        """Gives the lead that there is room for."""
+        shared = [alloc for alloc in self.allocs if self.is_shared(alloc) and self.users(alloc)]
+        for ahead in range(most_ahead, -1, -1):
+            self.slots = {a: 1 if a.result in self.unringed else slots_needed(self.users(a), ahead) for a in shared}
+            if sum(_bytes(alloc) * count for alloc, count in self.slots.items()) <= _MAX_RING_BYTES:
+                break
+        accesses = list(accesses_within(self.replaced, self.indices))
+        for alloc, count in self.slots.items():
+            rows, *others = pypto.shape_of(alloc.result)
+            ring = builder.emit(resized(alloc, [rows * count, *others]))
+            self.rings[alloc] = ring.result
+            if NAME in alloc.attributes and is_set_first(alloc, [a for a in accesses if a.root is alloc.result]):
+                ring.attributes[SET_FIRST] = UnitAttr()
+        return ahead
+
+    def emit(self, ahead: int, builder: IRBuilder) -> Iterator[tuple[Phase, Sequence[Operation]]]:
+        """Build the new loop, giving the steps of its body that each phase has become."""
+        start, stop, step = self.indices.exprs((self.loop.lb, self.loop.ub, self.loop.step))
+        most = self.phases[-1].round * ahead
+        with builder.loop(start, stop + step * most, step, marks=self.marks(most)) as lead:
+            for phase in self.phases:
+                behind = lead - step * phase.round * ahead
+                with one_trip(behind, start, stop, step, builder) if most else nullcontext(lead) as position:
+                    turn = self.start_turn(phase, builder, self.loop, position)
+                    turn.trips |= dict.fromkeys(self.rings, divide(position - start, step))
+                    copied = self.copy_block(self.loop.body.block, turn)
+                yield phase, [copied[0].parent_op() or copied[0]] if most else copied
+
+    def marks(self, most_lag: int) -> Sequence[str]:
+        """Trips stay independent unless the phases that share a buffer from outside now lie in different ones."""
+        rounds = ({phase.round for phase in self.phases if phase.touches(buffer)} for buffer in self.written_outside())
+        together = not most_lag or all(len(found) == 1 for found in rounds)
+        return (INDEPENDENT, REUSES_PRIVATE) if INDEPENDENT in self.loop.attributes and together else ()
+
+    def written_outside(self) -> set[SSAValue]:
+        written = {buffer for step in self.steps for side in step.sides.values() for buffer in side.written}
+        return {buffer for buffer in written if not self.replaced.is_ancestor(buffer.owner)}
+
+    def start_turn(self, phase: Phase, builder: IRBuilder, loop: scf.ForOp, position: Expr) -> Turn:
+        copies: dict[SSAValue, SSAValue] = {alloc.result: ring for alloc, ring in self.rings.items()}
+        return Turn(phase, builder, copies | {loop.body.block.args[0]: builder.index(position)})
+
+    def copy_block(self, block: Block, turn: Turn) -> list[Operation]:
+        """Emit and give the phase's steps, with all of the block's scalars. Its first phase has its checks."""
+        own, steps = {step.op for step in turn.phase.steps}, {step.op for step in self.steps}
+        first = next(phase for phase in self.phases if any(block.is_ancestor(step.op) for step in phase.steps))
+        copied = []
+        for op in list(block.ops)[:-1]:
+            if op in own:
+                copied.append(self.copy_step(op, turn))
+            elif isinstance(op, pypto.AllocOp):
+                if op not in self.rings and turn.phase.touches(op.result):
+                    turn.builder.clone(op, turn.copies)
+            elif op in steps or any(op.is_ancestor(step) for step in steps):
+                self.copy_around_steps(op, turn)
+            elif (is_scalar_work(op) or op.results or turn.phase is first) and self.has_operands(op, turn.copies):
+                turn.builder.clone(op, turn.copies)
+        return copied
+
+    def has_operands(self, op: Operation, copies: dict[SSAValue, SSAValue]) -> bool:
+        return all(value in copies or not self.replaced.is_ancestor(value.owner) for value in op.operands)
+
+    def copy_around_steps(self, op: Operation, turn: Turn) -> None:
+        """For an op that holds steps but is not one of this phase's."""
+
+    def copy_step(self, op: Operation, turn: Turn) -> Operation:
+        copy = turn.builder.clone(op, turn.copies)
+        rings = {ring: alloc for alloc, ring in self.rings.items() if self.slots[alloc] > 1}
+        for access in copy.walk():
+            if isinstance(access, pypto.ViewOp | pypto.AssembleOp) and (alloc := rings.get(access.buffer)):
+                slot = remainder(turn.trips[alloc], self.slots[alloc])
+                moved = self.indices.expr(access.offsets[0]) + slot * pypto.shape_of(alloc.result)[0]
                 first = list(access.operands).index(access.buffer) + 1
-                access.operands[first] = IRBuilder.before(access, self._indices).index(moved)
-        return emitted
+                access.operands[first] = IRBuilder.before(access, self.indices).index(moved)
+        return copy
+
+
+def allocations_in(block: Block) -> list[pypto.AllocOp]:
+    return [op for op in block.ops if isinstance(op, pypto.AllocOp)]
+
+
+def one_trip(position: Expr, start: Expr, stop: Expr, step: Expr, builder: IRBuilder) -> AbstractContextManager[Expr]:
+    """Build what runs if `position` is in a loop's range. As a loop itself, this guard gives it the index's bounds."""
+    return builder.loop(maximum(position, start), minimum(position, last_index(start, stop, step)) + 1, step)
 
 
 def _bytes(alloc: pypto.AllocOp) -> int:

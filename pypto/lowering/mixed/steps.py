@@ -51,6 +51,10 @@ class Step:
         return {buffer for traffic in self.sides.values() for buffer in traffic.read | traffic.written}
 
     @property
+    def on_cube(self) -> bool:
+        return True in self.sides
+
+    @property
     def is_mixed(self) -> bool:
         return len(self.sides) == 2
 
