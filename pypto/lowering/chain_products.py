@@ -19,10 +19,11 @@ from pypto.dialects import pypto
 from pypto.lowering.accesses import accesses_within, root_of
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import erase_dead_code
+from pypto.lowering.dependence import carried_buffers
 from pypto.lowering.functions import host_functions, stages_in
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import ancestors
-from pypto.lowering.window import write_window
+from pypto.lowering.window import layout_source, write_window
 
 _MOST_TERMS = 32
 
@@ -57,11 +58,14 @@ class SumInMemory(RewritePattern):
     def match_and_rewrite(self, op: pypto.AddOp, rewriter: PatternRewriter, /) -> None:
         if op.result.first_use is None or not (terms := _terms_of(op)) or not _are_alike(terms):
             return
+        loop = next((outer for outer in ancestors(op) if isinstance(outer, scf.ForOp)), None)
+        if loop is not None and self._wait_for_state(terms, loop):
+            return
         store = op.result.get_user_of_unique_use()
         if isinstance(store, pypto.AssembleOp) and store.parent is op.parent:
             builder = IRBuilder.before(store, self.indices)
             buffer, offsets, adds = store.buffer, self.indices.exprs(store.offsets), bool(store.accumulate)
-        elif any(isinstance(outer, scf.ForOp) for outer in ancestors(op)):
+        elif loop is not None:
             builder, store = IRBuilder.before(op, self.indices), None
             buffer, offsets, adds = builder.alloc(builder.extents(op.result), terms[0].accumulator), None, False
         else:
@@ -74,6 +78,12 @@ class SumInMemory(RewritePattern):
         else:
             rewriter.erase(store)
         self._erase(op, rewriter)
+
+    def _wait_for_state(self, terms: list[pypto.MatmulOp], loop: scf.ForOp) -> bool:
+        """A product of the loop's state runs in a phase of its own, so that the next trip can start sooner."""
+        sources = (layout_source(factor)[0].owner for term in terms for factor in term.operands)
+        viewed = {root_of(source.buffer) for source in sources if isinstance(source, pypto.ViewOp)}
+        return not viewed.isdisjoint(carried_buffers(loop, self.indices))
 
     def _erase(self, op: Operation, rewriter: PatternRewriter) -> None:
         parts = [value.owner for value in op.operands] if isinstance(op, pypto.AddOp) else []

@@ -79,7 +79,7 @@ def cases(own):
             **states(4, 2, 24, 16),
             **{"starts": I32([0, 100, 100, 101, 140]), "chunk": 32, "scale": 0.5, "gate": _FP32},
         ),
-        Case("alike keys that never decay", **inputs(1, 130, 1, 1, 16, 16, BF16, "none", key_mean=10), chunk=128),
+        Case("alike keys, no decay", **inputs(1, 130, 1, 1, 16, 16, BF16, "none", key_mean=10), chunk=128, slow=True),
         Case("one token", **inputs(2, 1, 2, 2, 128, 128), **states(2, 2, 128, 128), slow=True),
         Case("no tokens", **inputs(1, 0, 1, 1, 16, 16), **states(1, 1, 16, 16), slow=True),
         Case("real size", **inputs(2, 1000, 16, 32, 128, 128), **states(2, 32, 128, 128), slow=True),
@@ -98,6 +98,6 @@ def cases(own):
             for name, wrong in own(2, 8, 3, 16, "mild").items()
         ),
     ]
-    sizes = ((3, 1024, 32), (3, 4096, 32), (1, 32768, 24), (1, 204800, 8))
+    sizes = ((3, 1024, 16), (1, 4096, 24), (1, 32768, 4), (1, 204800, 1))
     benchmarks = [Case(f"{b} x {n}, {h} heads", **inputs(b, n, h, h, 128, 128), length=n) for b, n, h in sizes]
     return correctness, errors, benchmarks

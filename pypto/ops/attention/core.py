@@ -10,10 +10,13 @@ import pypto
 from pypto import DT_BOOL, DT_FP32, Tensor
 from pypto.ops.attention.checks import Options
 from pypto.ops.attention.keys import Rows, Span
-from pypto.ops.attention.queries import Index, Queries, Task
+from pypto.ops.attention.queries import TASK_ROWS, Index, Queries, Task
 from pypto.ops.attention.softmax import OnlineSoftmax
 
 _TILE_KEYS = 512
+_LONG_KEYS = 32768
+_WIDE_VALUES = 512
+"""From this width, short tiles keep the loads that miss L2 evenly spread in time."""
 _MOST_BLOCKS = 8
 """In one tile. Each has products of its own, so more would take long to compile."""
 _START_TILES, _MERGE_TILES = 1, 3
@@ -33,9 +36,8 @@ class Segment:
     block: int | None = None
     """If keys and values come in blocks, such as pages, their size. They are then asked for one block at a time."""
 
-    @property
-    def tile_keys(self) -> int:
-        return self.block * max(1, min(_TILE_KEYS // self.block, _MOST_BLOCKS)) if self.block else _TILE_KEYS
+    def tile_size(self, wanted: int) -> int:
+        return self.block * max(1, min(math.ceil(wanted / self.block), _MOST_BLOCKS)) if self.block else wanted
 
     def scores(self, task: Task, tile: Span) -> Tensor:
         if self.block in (None, tile.size):
@@ -68,7 +70,7 @@ class Attention:
     sinks: Tensor | None
 
     def run(self) -> None:
-        if (splits := self.options.splits or self._natural_splits()) > 1:
+        if (splits := min(self.options.splits or self._natural_splits(), self.most_keys)) > 1:
             self._run_in_parts(splits)
             return
         for index in pypto.loop(self.queries.task_count, parallel=True):
@@ -76,10 +78,24 @@ class Attention:
             if task.remaining > 0:
                 self._finish(task, self._attend(task, 0, 1))
 
+    @property
+    def _most_seen(self) -> int:
+        return int(min(self.most_keys, self.options.band.width(self.queries.task_tokens)))
+
+    def _tile_keys(self, splits: int) -> int:
+        """Each tile stores a partial output, so long ones store less; but they take longer to fill the pipeline."""
+        keys, rows = math.ceil(self._most_seen / splits), self.queries.task_rows
+        if self.out.shape[-1] >= _WIDE_VALUES:
+            return _TILE_KEYS // (2 if rows > TASK_ROWS // 2 else 4)
+        if self.options.band.before is None and self.most_keys <= 2 * _TILE_KEYS:
+            # With one tile in each task, the compiler overlaps whole tasks instead.
+            return 128 * max(1, math.ceil(keys / 128))
+        return _TILE_KEYS * (2 if rows > TASK_ROWS // 2 and keys >= _LONG_KEYS else 1)
+
     def _natural_splits(self) -> int:
         """The number of parts that ends soonest, when tasks are so few that their last round leaves cores idle."""
         cores, tasks = pypto.platform.target.cube_cores, self.queries.task_count
-        tiles = math.ceil(min(self.most_keys, self.options.band.width(self.queries.task_tokens)) / _TILE_KEYS)
+        tiles = math.ceil(self._most_seen / _TILE_KEYS)
 
         def duration(splits: int) -> float:
             rounds = math.ceil(tasks * splits / cores)
@@ -121,7 +137,7 @@ class Attention:
         position = sum(segment.length for segment in segments) - task.remaining
         first: Index = 0
         for segment in segments:
-            size = segment.tile_keys
+            size = segment.tile_size(self._tile_keys(splits))
             start, stop = band.span(position - first, task.tokens(), segment.length, segment.block or 1)
             for key in pypto.loop(start + part * size, stop, splits * size):
                 tile = Span(key, min(size, stop - key), size)

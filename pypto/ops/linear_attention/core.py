@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import pypto
 from pypto import DT_FP32, Tensor
 from pypto.ops.attention.queries import Index
-from pypto.ops.linear_attention.decay import Decay
+from pypto.ops.linear_attention.decay import Decay, widened
 from pypto.ops.linear_attention.triangles import Triangles
 
 
@@ -24,11 +23,9 @@ class Chunk:
     size: int
 
     def read(self, x: Tensor) -> Tensor:
-        """The chunk's rows in FP32. Those past its end are zero, which leaves the state as it is."""
         x = x if len(x.shape) == 4 else pypto.unsqueeze(x, 3)
         line, width = x[self.batch, :, self.head // (self.heads // x.shape[2])], x.shape[3]
-        rows = pypto.view(line, [self.size, width], [self.start, 0], [self.count, width])
-        return pypto.fillpad(pypto.cast(rows, DT_FP32))
+        return pypto.view(line, [self.size, width], [self.start, 0], [self.count, width])
 
     def write(self, rows: Tensor, out: Tensor) -> None:
         rows = pypto.view(pypto.cast(rows, out.dtype), valid_shape=[self.count, rows.shape[1]])
@@ -40,7 +37,7 @@ class Recurrence:
     q: Tensor
     k: Tensor
     v: Tensor
-    log_gates: Callable[[Chunk], Tensor]
+    log_gates: Tensor
     scale: float
     chunk: int
     starts: Tensor | None
@@ -69,14 +66,15 @@ class Recurrence:
 
     def _advance(self, state: Tensor, chunk: Chunk, triangles: Triangles) -> tuple[Tensor, Tensor]:
         """A chunk's output, and the state after it."""
-        q, k, written = chunk.read(self.q), chunk.read(self.k), chunk.read(self.v)
-        decay = Decay.of(self.log_gates(chunk), triangles, reads_first=self.bonus is not None)
+        readers, keys = chunk.read(self.q), chunk.read(self.k)
+        q, k, written = widened(readers), widened(keys), widened(chunk.read(self.v))
+        decay = Decay.of(widened(chunk.read(self.log_gates)), triangles, reads_first=self.bonus is not None)
         if self.beta is not None:
             # What a token writes depends on what the earlier ones wrote, which is a triangular system.
             # Solving it for both terms leaves one product that has to wait for the state.
-            beta = chunk.read(self.beta)
-            solver = triangles.inverse(beta * decay.pairs(k, k))
+            beta = widened(chunk.read(self.beta))
+            solver = triangles.inverse(beta * decay.pairs(keys, keys))
             written = solver @ (beta * written) - solver @ (beta * decay.to_read * k) @ state
-        own = pypto.sum(q * k if self.bonus is None else q * k * pypto.cast(self.bonus[chunk.head], DT_FP32), -1, True)
-        rows = (q * decay.to_read) @ state + (decay.pairs(q, k) + own * triangles.same) @ written
+        own = pypto.sum(q * k if self.bonus is None else q * k * widened(self.bonus[chunk.head]), -1, keepdim=True)
+        rows = (q * decay.to_read) @ state + (decay.pairs(readers, keys) + own * triangles.same) @ written
         return rows * self.scale, decay.whole * state + pypto.matmul(k * decay.to_end, written, DT_FP32, a_trans=True)

@@ -16,6 +16,10 @@ _FORGETS_ALL = -128.0
 """A log-gate whose exponential is zero. Minus infinity would make NaN in the products that sum the gates."""
 
 
+def widened(x: Tensor) -> Tensor:
+    return pypto.cast(x, DT_FP32)
+
+
 @dataclass(frozen=True)
 class Decay:
     """The decay within one chunk. Tensors have a row for each token, and one column or one for each key channel."""
@@ -27,27 +31,31 @@ class Decay:
     """From the token's write until the end of the chunk."""
     whole: Tensor
     """Over the chunk, with a row for each row of the state or one for all."""
-    between: Tensor
-    """With one gate for a head, `[i, j]` is from `j` to `i`. Otherwise `[level, i]` is between `i` and its middle."""
+    between: Tensor | list[Tensor]
+    """With one gate for a head, `[i, j]` is from `j` to `i`. Otherwise, by level, between a token and its middle."""
 
     @staticmethod
     def of(log_gates: Tensor, triangles: Triangles, reads_first: bool) -> Decay:
         """With `reads_first`, a token reads the state before its own gate acts."""
         gates, earlier = pypto.maximum(log_gates, _FORGETS_ALL), triangles.earlier
         passed = earlier if reads_first else triangles.so_far
+        between: Tensor | list[Tensor]
         if gates.shape[1] == 1:
             between = pypto.exp(passed @ (gates * earlier)) * earlier
         else:
-            to_middle = triangles.inward @ gates
-            between = pypto.exp(to_middle if reads_first else to_middle + triangles.second_half * gates)
+            to_middle = (triangles.inward if reads_first else triangles.inward_and_own) @ gates
+            between = [pypto.exp(to_middle[level]) for level in range(to_middle.shape[0])]
         to_end = pypto.exp(pypto.matmul(earlier, gates, DT_FP32, a_trans=True))
-        whole = pypto.exp(pypto.transpose(pypto.sum(gates, 0, keepdim=True), 0, 1))
+        whole = pypto.exp(pypto.matmul(gates, triangles.ones, DT_FP32, a_trans=True))
         return Decay(triangles, pypto.exp(passed @ gates), to_end, whole, between)
 
     def pairs(self, readers: Tensor, keys: Tensor) -> Tensor:
         """`[i, j]` is reader `i` times what is left of key `j` by then, for `j < i`, and otherwise zero."""
-        if len(self.between.shape) == 2:
+        if isinstance(self.between, Tensor):
             return pypto.matmul(readers, keys, DT_FP32, b_trans=True) * self.between
         # Each channel's decay from j to i is a product of two factors, which meet at the middle that parts them.
-        by_level = pypto.matmul(readers * self.between, keys * self.between, DT_FP32, b_trans=True)
-        return pypto.sum(by_level * self.triangles.parted, 0)
+        first, *others = [
+            pypto.matmul(widened(readers) * factor, widened(keys) * factor, DT_FP32, b_trans=True) * parted
+            for factor, parted in zip(self.between, self.triangles.parted, strict=True)
+        ]
+        return sum(others, first)

@@ -11,7 +11,7 @@ from pypto import DT_FP32, Tensor
 from pypto.driver.arguments import Array
 from pypto.ops.attention import checks
 from pypto.ops.contract import FLOATS, Operand, Plan, operator, require
-from pypto.ops.linear_attention.core import Chunk, Recurrence
+from pypto.ops.linear_attention.core import Recurrence
 
 ChunkSize = Literal[16, 32, 64, 128]
 
@@ -91,10 +91,8 @@ def retention(
         starts: Tensor | None,
         final_state: Tensor | None = None,
     ) -> None:
-        def log_gates(chunk: Chunk) -> Tensor:
-            leak = pypto.exp2(pypto.full([chunk.size, 1], -5 - chunk.head, DT_FP32, valid_shape=[chunk.count, 1]))
-            return pypto.fillpad(pypto.log1p(-leak))
-
+        by_head = pypto.log1p(-pypto.exp2(-5 - pypto.arange(0.0, v.shape[2])))
+        log_gates = pypto.expand_clone(pypto.reshape(by_head, [1, 1, v.shape[2]]), v.shape[:3])
         Recurrence(q, k, v, log_gates, shared.scale, chunk, starts).run(out, initial_state, final_state)
 
     return shared.plan(retention)
@@ -133,8 +131,7 @@ def rwkv6(
         starts: Tensor | None,
         final_state: Tensor | None = None,
     ) -> None:
-        recurrence = Recurrence(q, k, v, lambda chunk: chunk.read(w), shared.scale, chunk, starts, bonus=u)
-        recurrence.run(out, initial_state, final_state)
+        Recurrence(q, k, v, w, shared.scale, chunk, starts, bonus=u).run(out, initial_state, final_state)
 
     return shared.plan(rwkv6)
 
@@ -153,8 +150,7 @@ def _delta_rule(shared: _Shared, beta: Operand) -> Plan:
         starts: Tensor | None,
         final_state: Tensor | None = None,
     ) -> None:
-        recurrence = Recurrence(q, k, v, lambda chunk: chunk.read(g), shared.scale, shared.chunk, starts, beta=beta)
-        recurrence.run(out, initial_state, final_state)
+        Recurrence(q, k, v, g, shared.scale, shared.chunk, starts, beta=beta).run(out, initial_state, final_state)
 
     return shared.plan(delta_rule)
 

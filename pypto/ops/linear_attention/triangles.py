@@ -16,17 +16,19 @@ class Triangles:
     which the two share a block and its middle parts them.
     """
 
+    ones: Tensor
+    """One column."""
     earlier: Tensor
     """`j < i`."""
     same: Tensor
     so_far: Tensor
     """`j <= i`."""
-    parted: Tensor
+    parted: list[Tensor]
     """For each level: `j` is in the first half of a block, and `i` in the second."""
     inward: Tensor
     """For each level: `j` lies between `i` and the middle of its block, and is not `i`."""
-    second_half: Tensor
-    """For each level, one column: `i` is in the second half of its block."""
+    inward_and_own: Tensor
+    """That, or `j` is `i` and is in the second half."""
 
     @staticmethod
     def of(chunk: int) -> Triangles:
@@ -39,7 +41,9 @@ class Triangles:
         earlier, second_half, left = _less(j, i), 1 - _less(i, middle), _less(j, middle)
         parted = second_half * left * (1 - _less(j, middle - half))
         inward = earlier * (1 - left) + _less(i, j) * left
-        return Triangles(earlier, 1 - earlier - _less(i, j), 1 - _less(i, j), parted, inward, second_half)
+        so_far, by_level = 1 - _less(i, j), [parted[level] for level in range(levels)]
+        same = so_far - earlier
+        return Triangles(pypto.ones(chunk, 1), earlier, same, so_far, by_level, inward, inward + same * second_half)
 
     def inverse(self, lower: Tensor) -> Tensor:
         """The inverse of `I + lower`, for a strictly lower triangular matrix.
@@ -48,8 +52,8 @@ class Triangles:
         those powers reach 1e17 when the keys of a chunk are alike.
         """
         inverse = self.same - lower * self.parted[0]
-        for level in range(1, self.parted.shape[0]):
-            inverse = inverse - inverse @ (lower * self.parted[level]) @ inverse
+        for parted in self.parted[1:]:
+            inverse = inverse - inverse @ (lower * parted) @ inverse
         return inverse
 
 
