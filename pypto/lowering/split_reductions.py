@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
@@ -15,17 +15,20 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from pypto.dialects import pypto
 from pypto.dialects.annotations import target_of
 from pypto.dialects.elements import size_of
+from pypto.dialects.pypto import Combiner
 from pypto.lowering.builder import IRBuilder
+from pypto.lowering.decompose.axes import band, replaced, write_band
+from pypto.lowering.decompose.terms import Term, exp, where
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, minimum
+from pypto.lowering.index_expr import minimum
 from pypto.lowering.window import LayoutOp
 from pypto.target import Target
 
 _SMALLEST_PART = 1 << 15
 """Elements. A smaller share of the work would not repay the second launch."""
-_SMALLEST_SPLIT_NORM = 1 << 18
-"""Elements on each core. Splitting a norm adds two launches for each reduction, and reads its rows again."""
+_SMALLEST_SPLIT_NORM = 3 << 16
+"""Elements on each core. Splitting a norm adds launches, and reads its rows again."""
 _FEWEST_PARTS = 8
 _ROW_BYTES = 512
 """How much of a contiguous axis one core takes at least."""
@@ -41,23 +44,30 @@ class SplitReduction(RewritePattern):
         parts = self._parts(op)
         if parts < _FEWEST_PARTS:
             return
-        producers = _producers(op)
         builder, axis = IRBuilder(rewriter, self.indices, op), op.axis.value.data
-        extents = list(builder.extents(op.source))
-        length = extents[axis].constant or 0
+        length = pypto.shape_of(op.source)[axis]
         chunk = -(-length // parts)
-        parts = -(-length // chunk)
-        partial = builder.alloc([*extents[:axis], parts, *extents[axis + 1 :]], pypto.element_type(op.result))
-        with builder.loop(0, parts) as part:
+        shape = replaced(builder.extents(op.source), axis, -(-length // chunk))
+        softmax_sum = _sum_of_exponentials_below(op)
+        partials = [builder.alloc(shape, pypto.element_type(op.result)) for _ in range(2 if softmax_sum else 1)]
+        with builder.loop(0, shape[axis]) as part:
             # In the loop the producers fuse with the slice. Any other user computes them again.
             copies: dict[SSAValue, SSAValue] = {}
-            for producer in producers:
+            for producer in _producers(op):
                 builder.clone(producer, copies)
-            offsets = [part if dim == axis else ZERO for dim in range(len(extents))]
-            extents[axis] = minimum(chunk, length - part * chunk)
-            piece = builder.slice(copies.get(op.source, op.source), [offset * chunk for offset in offsets], extents)
-            builder.assemble(builder.value(pypto.ReduceOp(op.combiner.data, piece, axis)), partial, offsets)
-        rewriter.replace(op, [], [builder.value(pypto.ReduceOp(op.combiner.data, builder.view(partial), axis))])
+            x = band(
+                builder, copies.get(op.source, op.source), axis, part * chunk, minimum(chunk, length - part * chunk)
+            )
+            write_band(reduced := x.reduced(op.combiner.data, axis), partials[0], axis, part)
+            if softmax_sum:
+                write_band(exp(x - reduced.spread_over(x)).reduced(Combiner.SUM, axis), partials[1], axis, part)
+        each, *sums = (Term.of(builder, builder.view(partial)) for partial in partials)
+        whole = each.reduced(op.combiner.data, axis)
+        if softmax_sum:
+            # Each part's sum is about its own maximum. That of a part which is all -inf is NaN, and counts as 0.
+            rescaled = where(each.equals(-math.inf), 0, sums[0]) * exp(each - whole.spread_over(each))
+            rewriter.replace(softmax_sum, [], [rescaled.reduced(Combiner.SUM, axis).value])
+        rewriter.replace(op, [], [whole.value])
 
     def _parts(self, op: pypto.ReduceOp) -> int:
         """How many parts would fill the cores that the other axes leave idle."""
@@ -85,6 +95,22 @@ def _producers(op: pypto.ReduceOp) -> list[Operation]:
         wanted.discard(previous)
         previous = previous.prev_op
     return found[::-1]
+
+
+def _sum_of_exponentials_below(peak: pypto.ReduceOp) -> pypto.ReduceOp | None:
+    """If `peak` is `max(x)`, the `sum(exp(x - peak))` of a softmax, which can share its pass over `x`."""
+    if peak.combiner.data != Combiner.MAX or pypto.element_type(peak.result) != f32:
+        return None
+    found: list[Operation] = [peak]
+    for kind in (pypto.BroadcastOp, pypto.SubOp, pypto.ExpOp, pypto.ReduceOp):
+        found = [use.operation for op in found for use in op.results[0].uses if isinstance(use.operation, kind)]
+        found = [
+            op
+            for op in found
+            if op.parent is peak.parent and (kind is not pypto.SubOp or op.operands[0] is peak.source)
+        ]
+    sums = (op for op in found if isinstance(op, pypto.ReduceOp) and op.combiner.data == Combiner.SUM)
+    return next((op for op in sums if op.axis == peak.axis), None)
 
 
 def _is_broadcast_again(value: SSAValue) -> bool:

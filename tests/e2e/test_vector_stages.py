@@ -174,10 +174,12 @@ def test_a_norm_of_few_long_lines_uses_every_core():
         out[:] = pypto.softmax(x, 0)
 
     x = randn(40_001, 16)
-    weights = np.exp(x - x.max(0), dtype=np.float64)
+    x[:30_000, 0], x[:, 1] = -np.inf, -np.inf
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(x - x.max(0), dtype=np.float64)
     profile = run(kernel, [x], (weights / weights.sum(0)).astype(np.float32), 1e-7, target="a2a3")
     alone = pypto.compile(kernel, x, x.copy(), target=pypto.Target(vector_cores=1)).profile(x, x.copy())
-    assert profile.cycles * 5 < alone.cycles
+    assert profile.cycles * 5 < alone.cycles and profile.gm_bytes < 3.1 * x.nbytes
 
 
 @pytest.mark.parametrize("divisor", [4.0, -0.125, 2.0**-127, 2.0**127, 3.0])
