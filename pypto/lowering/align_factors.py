@@ -11,7 +11,6 @@ from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
-from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
@@ -21,6 +20,8 @@ from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.matmul.choice import Chooser
 from pypto.lowering.matmul.problem import Matrix
+from pypto.lowering.matmul.search import Freedoms
+from pypto.lowering.schedule_matmul import SchedulingPass
 from pypto.lowering.window import layout_source
 from pypto.target import Target
 
@@ -29,12 +30,13 @@ from pypto.target import Target
 class AlignFactors(RewritePattern):
     indices: IndexAnalysis
     target: Target
+    freedoms: Freedoms
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.MatmulOp, rewriter: PatternRewriter, /) -> None:
         if not isinstance(op.parent_op(), func.FuncOp):
             return
-        chooser = Chooser(op, self.indices, self.target, self.target.cube_cores)
+        chooser = Chooser(op, self.indices, self.target, self.target.cube_cores, self.freedoms)
         factors = op.lhs, op.rhs
         layouts = [
             [] if _repeats(factor) else copies for factor, copies in zip(factors, chooser.problem.copies(), strict=True)
@@ -69,7 +71,7 @@ def _copy(builder: IRBuilder, factor: SSAValue, matrix: Matrix) -> SSAValue:
 
 
 @dataclass(frozen=True)
-class AlignFactorsPass(ModulePass):
+class AlignFactorsPass(SchedulingPass):
     name = "pypto-align-factors"
 
     align_factors: bool = True
@@ -77,5 +79,5 @@ class AlignFactorsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op) if self.align_factors else ():
-            pattern = AlignFactors(IndexAnalysis(), target_of(op))
+            pattern = AlignFactors(IndexAnalysis(), target_of(op), self.freedoms)
             PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)

@@ -1,16 +1,16 @@
 """`pypto-split-k`: makes a long product with few tiles into a loop over slices of K that the cores can share.
 
-Each slice stores its sums in 32 bits. A second launch adds them in a fixed order, so results do not vary between runs.
+Each slice stores its sums in 32 bits. The vector cores add them in a fixed order, so results do not vary between runs.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp, f32, i32
 from xdsl.ir import Attribute, SSAValue
-from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
@@ -19,6 +19,7 @@ from pypto.dialects.elements import MX_BLOCK, is_float
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.dependence import is_independent
+from pypto.lowering.estimates import trip_count
 from pypto.lowering.functions import host_functions
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.index_expr import Expr, ceil_divide, clamp, divide, minimum, product, remainder
@@ -26,6 +27,8 @@ from pypto.lowering.matmul import tile_position
 from pypto.lowering.matmul.choice import Chooser, slice_depth
 from pypto.lowering.matmul.parts import remade
 from pypto.lowering.matmul.problem import Problem, count, loops_around
+from pypto.lowering.matmul.search import Freedoms
+from pypto.lowering.schedule_matmul import SchedulingPass
 from pypto.target import Target
 
 
@@ -33,28 +36,36 @@ from pypto.target import Target
 class SplitK(RewritePattern):
     indices: IndexAnalysis
     target: Target
+    freedoms: Freedoms
     unasked: bool
+    _independent: dict[scf.ForOp, bool] = field(default_factory=dict)
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: pypto.MatmulOp, rewriter: PatternRewriter, /) -> None:
         if op.schedule.split_k == 1 or isinstance(op.parent_op(), pypto.StageOp):
             return
-        chooser = Chooser(op, self.indices, self.target, self.target.cube_cores)
-        schedule: MatmulSchedule | None
-        if op.schedule.split_k:
-            schedule = chooser.choices(op.schedule.split_k)[0].schedule
-        elif not self.unasked:
+        chooser = Chooser(op, self.indices, self.target, self.target.cube_cores, self.freedoms)
+        if (schedule := self._schedule(op, chooser)) is None:
             return
-        else:
-            loops = loops_around(op)
-            # The flag is a hint about speed. In a loop, the trips are the likelier way to fill the cores.
-            schedule = chooser.best_split(must_split=pypto.SPLIT_K in op.attributes and not loops)
-            if schedule is None or any(is_independent(loop, self.indices) for loop in loops):
-                return
         builder = IRBuilder(rewriter, self.indices, op)
         partial = _sum_slices(builder, op, chooser.problem, schedule)
         sums = builder.value(pypto.ReduceOp(pypto.Combiner.SUM, builder.view(partial), 0))
         rewriter.replace(op, [], [_finish(builder, op, builder.reshape(sums, builder.extents(op.result)))])
+
+    def _schedule(self, op: pypto.MatmulOp, chooser: Chooser) -> MatmulSchedule | None:
+        if op.schedule.split_k:
+            return chooser.choices(op.schedule.split_k)[0].schedule
+        # The flag is a hint about speed. In a loop, the trips are the likelier way to fill the cores.
+        loops = loops_around(op)
+        if not self.unasked or (loops and (not chooser.slice_counts() or any(map(self._fills_the_cores, loops)))):
+            return None
+        return chooser.best_split(must_split=pypto.SPLIT_K in op.attributes and not loops)
+
+    def _fills_the_cores(self, loop: scf.ForOp) -> bool:
+        if loop not in self._independent:
+            makes_one_trip = trip_count(loop, self.indices).surely_at_most(1)
+            self._independent[loop] = not makes_one_trip and is_independent(loop, self.indices)
+        return self._independent[loop]
 
 
 def _sum_slices(builder: IRBuilder, op: pypto.MatmulOp, problem: Problem, schedule: MatmulSchedule) -> SSAValue:
@@ -113,7 +124,7 @@ def _finish(builder: IRBuilder, op: pypto.MatmulOp, value: SSAValue) -> SSAValue
 
 
 @dataclass(frozen=True)
-class SplitKPass(ModulePass):
+class SplitKPass(SchedulingPass):
     name = "pypto-split-k"
 
     split_k: bool = True
@@ -121,5 +132,5 @@ class SplitKPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
-            pattern = SplitK(IndexAnalysis(), target_of(op), self.split_k)
+            pattern = SplitK(IndexAnalysis(), target_of(op), self.freedoms, self.split_k)
             PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)

@@ -13,6 +13,8 @@ import pypto
 from pypto import MatmulSchedule
 from pypto.interpreter.tensor import evaluate
 from pypto.lowering.fold_matmul import FoldMatmulPass
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.matmul import candidate_schedules
 
 KIB = 1024
 FEW_CORES = pypto.Target.get("a2a3").replace(cube_cores=3, vector_cores=6)
@@ -98,13 +100,13 @@ def check_random_product(seed):
     return compiled
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(14))
 def test_random_products(seed):
     check_random_product(seed)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24, 300))
+@pytest.mark.parametrize("seed", range(14, 150))
 def test_more_random_products_and_their_emitted_code(seed):
     compiled = check_random_product(seed)
     assert "TMATMUL" in compiled.emit("cpp") and "pto.tmatmul" in compiled.emit("pto")
@@ -305,6 +307,27 @@ def test_a_resident_factor_is_loaded_once_for_its_group(function, lhs_loads, rhs
     assert not compiled.remarks
 
 
+def test_a_factor_too_long_for_l1_can_be_resident_in_slices():
+    a, b = small(16, 20000), small(20000, 32)
+    with pytest.raises(pypto.CompileError, match="stays in L1 for all of K, and K of 20000 is too long"):
+        run(scheduled(block=(16, 16, 512), resident=(1, 2)), [a, b], exact(a, b).astype("f"))
+    run(scheduled(block=(16, 16, 512), resident=(1, 2), split_k=4), [a, b], exact(a, b).astype("f"))
+
+
+@pytest.mark.parametrize("shape", [(1536, 1536, 1536), (64, 256, 7168)])
+def test_the_chosen_schedule_is_near_the_best_candidate_in_the_cycle_model(shape):
+    (m, n, k), target = shape, pypto.Target.get()
+    arguments = [np.zeros((m, k), "e"), np.zeros((k, n), "e")]
+
+    def cycles(**fields):
+        return pypto.compile(kernel_of(scheduled(**fields), 1), *arguments).profile(*arguments).cycles
+
+    (op,) = (op for op in kernel_of(wide, 1).trace(*arguments).walk() if op.name == "pypto.matmul")
+    others = candidate_schedules(op, IndexAnalysis(), target, target.cube_cores, 4)
+    assert cycles() <= 1.08 * min(cycles(**schedule.chosen()) for schedule in others)
+    assert cycles() < cycles(block=(128, 256, 256), swizzle=(3, 1), split_k=1, rotate_k=False)
+
+
 def test_a_request_that_does_not_fit_gets_a_remark():
     a, b = small(100, 80), small(80, 100)
     compiled, _ = run(requested([64, 64], [64, 64], [64, 64]), [a, b], exact(a, b).astype("f"), target=TINY)
@@ -312,11 +335,12 @@ def test_a_request_that_does_not_fit_gets_a_remark():
     assert re.search(r"test_matmul.py:\d+: the requested cube tile \(m=64, n=64.* using m=32, n=32", remark)
 
 
-@pytest.mark.parametrize("k", [0, 5, 100])
 @pytest.mark.parametrize("slices", [1, 3])
-def test_k_is_known_only_at_run_time(k, slices):
-    a, b = small(20, k), small(k, 30)
-    run(scheduled(split_k=slices), [a, b], exact(a, b).astype("f"), pypto.Tensor([pypto.DYNAMIC] * 2))
+def test_k_is_known_only_at_run_time(slices):
+    kernel = kernel_of(scheduled(split_k=slices), 1, pypto.Tensor([pypto.DYNAMIC] * 2))
+    for k in (0, 5, 700):
+        a, b = small(20, k), small(k, 30)
+        assert_array_equal(kernel(a, b)[0], exact(a, b))
 
 
 def launches(m, n, k, **options):

@@ -16,7 +16,7 @@ from pypto.lowering.matmul.cost import Costs
 from pypto.lowering.matmul.plan import SUM_BYTES, Plan
 from pypto.lowering.matmul.problem import Matrix, Problem, Sizes, count, problem_of
 from pypto.lowering.matmul.search import Freedoms, Ranked, ranked_plans
-from pypto.lowering.matmul.wishes import decided_by_user, why_nothing_fits
+from pypto.lowering.matmul.wishes import check_residency, decided_by_user, why_nothing_fits
 from pypto.lowering.tiling.tiles import round_up
 from pypto.target import Target
 
@@ -37,24 +37,14 @@ class Choice(NamedTuple):
         return self.plan.schedule(self.slices)
 
 
-def choose_schedule(op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int) -> MatmulSchedule:
-    """A schedule with every field set, for one launch on `cores` cube cores."""
-    return choose_plan(op, indices, target, cores).schedule()
-
-
 def choose_plan(
     op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int, freedoms: Freedoms = _ALL
 ) -> Plan:
-    """It remarks on a request that is not granted."""
+    """The best with K whole, on `cores` cube cores. It remarks on a request that is not granted."""
     chooser = Chooser(op, indices, target, cores, freedoms)
     if chooser.remark:
         add_remark(op, chooser.remark)
     return chooser.choices()[0].plan
-
-
-def matmul_cycles(op: pypto.MatmulOp, indices: IndexAnalysis, target: Target, cores: int) -> float:
-    """About what `op` takes with that schedule."""
-    return Chooser(op, indices, target, cores).choices()[0].cycles
 
 
 def candidate_schedules(
@@ -142,6 +132,7 @@ class Chooser:
         return best, chosen
 
     def _ranked(self, problem: Problem, decided: MatmulSchedule) -> Sequence[Ranked]:
+        check_residency(self._op, problem)
         decided = replace(decided, split_k=None)
         if ranked := ranked_plans(problem, self._target, self._cores, decided, self._freedoms):
             return ranked

@@ -15,12 +15,14 @@ from pypto.lowering.tiling.tiles import MAX_ROWS, round_up
 from pypto.target import Target
 
 _LONGEST_SIDE = 1024
+_ROUND_SIDE = 128
 _STEPS_PER_PANEL = (4, 2, 1, 8, 6, 16)
 _TILE_SHAPES_TRIED = 12
 """The most shapes whose depths are worked out, the most promising first."""
 _DEPTHS_GUESSED = 3
 _PLANS_IMPROVED = 4
 _HOPELESS = 1.05
+"""A shape is not tried if its rough cost is this many times the best so far."""
 _BAND_WIDTHS = (2, 3, 4, 6, 8, 12, 16)
 _CLEAR_GAIN = 0.002
 """How much a less usual plan has to save for each thing that is unusual about it."""
@@ -110,12 +112,8 @@ class _Search:
         (_, m, n, _), cores = self._problem.sizes, self._costs.cores
         high, wide = plan.m * plan.rows, plan.n * plan.columns
         down, across = count(m, high), count(n, wide)
-        if (
-            self._decided.swizzle
-            or not self._freedoms.swizzle
-            or min(down, across, cores) == 1
-            or down * across <= cores
-        ):
+        order_matters = min(down, across, cores) > 1 and down * across > cores
+        if self._decided.swizzle or not (self._freedoms.swizzle and order_matters):
             return [self._decided.swizzle or (1, 0)]
         widths = sorted({*_BAND_WIDTHS, cores}, key=lambda width: width * high + count(cores, width) * wide)
         return list(
@@ -134,12 +132,13 @@ class _Search:
         return sorted((self._costs.roughly(m, n, self._may_keep), m, n) for m, n in shapes)
 
     def _sides(self, axis: str) -> list[int]:
-        """Powers of two, and the sizes that cut the axis most evenly."""
+        """Round sizes, and those that cut the axis most evenly."""
         unit, extent = self._problem.unit, getattr(self._problem.sizes, axis)
         sides = range(unit, min(round_up(extent, unit), _LONGEST_SIDE) + 1, unit)
         if axis in self._problem.unbounded:
             return [side for side in sides if side.bit_count() == 1]
-        return [s for s in sides if s.bit_count() == 1 or s == round_up(count(extent, count(extent, s)), unit)]
+        even = {round_up(count(extent, count(extent, side)), unit) for side in sides}
+        return [side for side in sides if side.bit_count() == 1 or side % _ROUND_SIDE == 0 or side in even]
 
     def _steps(self, m: int, n: int) -> list[int]:
         """The deepest that leave two slots in L0, and shallower ones for when L1 or K is short."""
@@ -195,11 +194,5 @@ def _is_usual(side: int, sides: list[int]) -> bool:
 def _score(ranked: Ranked) -> float:
     """Among plans that cost about the same, the plainest is the safest bet and the quickest to compile."""
     plan = ranked.plan
-    oddities = (
-        plan.unit_flag
-        + plan.rotate_k
-        + plan.keeps_lhs
-        + plan.keeps_rhs
-        + sum(size.bit_count() > 1 for size in plan[:4])
-    )
+    oddities = sum([plan.unit_flag, plan.rotate_k, *plan.keeps, *(size.bit_count() > 1 for size in plan[:4])])
     return ranked.cycles * (1 + _CLEAR_GAIN * oddities)

@@ -28,7 +28,7 @@ _TO_SHRINK = {
 def decided_by_user(op: pypto.MatmulOp, problem: Problem, target: Target) -> tuple[MatmulSchedule, str | None]:
     """The choices that are made, and a remark if they differ from the request."""
     schedule, request = op.schedule, op.attributes.get(pypto.CUBE_TILE)
-    _check(op, schedule, problem)
+    _check_sizes(op, problem.unit)
     if schedule.block or schedule.step or not isinstance(request, DenseArrayBase) or len(request) not in (6, 7):
         return schedule, None
     granted, remark = _grant([int(size) for size in request.get_values()], problem, target)
@@ -50,22 +50,28 @@ def why_nothing_fits(op: pypto.MatmulOp, decided: MatmulSchedule, problem: Probl
     return CapacityError(f"{decided} needs {need}\n{hint} would fit.", location_of(op))
 
 
-def _check(op: pypto.MatmulOp, schedule: MatmulSchedule, problem: Problem) -> None:
-    def refuse(reason: str) -> CompileError:
-        return CompileError(f"{schedule} does not suit this matmul: {reason}", location_of(op))
+def check_residency(op: pypto.MatmulOp, problem: Problem) -> None:
+    """`problem` may be the slices of `op`, which are shorter."""
+    if op.schedule.resident not in (None, (1, 1)) and not can_keep_factors(problem):
+        length = "is only known at run time" if "k" in problem.unbounded else f"of {problem.sizes.k} is too long"
+        raise _refusal(op, f"a resident factor stays in L1 for all of K, and K {length}")
 
-    unit, block, step = problem.unit, schedule.block, schedule.step
+
+def _check_sizes(op: pypto.MatmulOp, unit: int) -> None:
+    block, step, element = op.schedule.block, op.schedule.step, pypto.element_type(op.lhs)
     for size in (*(block or ()), step or unit):
         if size % unit:
-            element = pypto.element_type(op.lhs)
-            raise refuse(f"tiles of {element} come in multiples of {unit}, so {size} could be {round_up(size, unit)}")
-    if max(*(block or ())[:2], step or 0, 0) > MAX_ROWS:
-        raise refuse(f"the cube multiplies at most {MAX_ROWS} rows, columns and depth at once")
+            raise _refusal(
+                op, f"tiles of {element} come in multiples of {unit}, so {size} could be {round_up(size, unit)}"
+            )
+    if max([*(block or ())[:2], step or 0]) > MAX_ROWS:
+        raise _refusal(op, f"the cube multiplies at most {MAX_ROWS} rows, columns and depth at once")
     if block and step and block[2] % step:
-        raise refuse(f"a panel of depth {block[2]} is not a whole number of steps of {step}")
-    if schedule.resident not in (None, (1, 1)) and not can_keep_factors(problem):
-        length = "is only known at run time" if "k" in problem.unbounded else f"of {problem.sizes.k} is too long"
-        raise refuse(f"a resident factor stays in L1 for all of K, and K {length}")
+        raise _refusal(op, f"a panel of depth {block[2]} is not a whole number of steps of {step}")
+
+
+def _refusal(op: pypto.MatmulOp, reason: str) -> CompileError:
+    return CompileError(f"{op.schedule} does not suit this matmul: {reason}", location_of(op))
 
 
 def _grant(request: list[int], problem: Problem, target: Target) -> tuple[MatmulSchedule, str | None]:
