@@ -47,8 +47,11 @@ def assert_fast_engine_agrees(module, before, after, block_dim=1, tiers=TIERS):
     is_inexact = any(isinstance(op, pto.Product) or op.name.endswith(_INEXACT) for op in module.walk())
     for setting in tiers:
         arguments = copied(before)
-        with tier(setting), warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
-            FastEngine(module).run(arguments, block_dim=block_dim)
+        with tier(setting), contextlib.redirect_stdout(io.StringIO()):
+            with warnings.catch_warnings(action="error"):
+                engine = FastEngine(module)
+            with warnings.catch_warnings(action="ignore"):
+                engine.run(arguments, block_dim=block_dim)
         for actual, expected in zip(arguments, after, strict=True):
             if not isinstance(actual, np.ndarray):
                 continue

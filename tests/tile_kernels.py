@@ -1,13 +1,14 @@
 """Writes small `pto` kernels as text, a line at a time, and simulates them."""
 
 import functools
+import os
 import re
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 import pytest
-from engines import assert_fast_engine_agrees, copied
+from engines import NUMPY, TIERS, assert_fast_engine_agrees, copied
 
 from pypto.dialects.elements import element_of
 from pypto.driver.parsing import parse_module
@@ -173,12 +174,15 @@ class Kernel:
     def profile(self, block_dim=1):
         return Simulator(self.module()).profile(self.arguments, block_dim=block_dim)
 
-    def run(self, block_dim=1):
+    def run(self, block_dim=1, natively=False):
         module = self.module()
         before = copied(self.arguments)
         profile = simulate(module, self.arguments, block_dim=block_dim)[1]
-        assert_fast_engine_agrees(module, before, self.arguments, block_dim)
-        SIMULATED.update(op.name for op in module.walk())
+        names = {op.name for op in module.walk()}
+        # Native code takes longer to make than these tests to run, so by default it is tried on each op's first kernel.
+        is_new = not names <= SIMULATED or os.environ.get("PYPTO_ENGINE") == "fast"
+        assert_fast_engine_agrees(module, before, self.arguments, block_dim, TIERS if natively or is_new else [NUMPY])
+        SIMULATED.update(names)
         return profile
 
 

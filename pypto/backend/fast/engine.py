@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import os
 import threading
+import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from operator import call
 from typing import Any
@@ -26,7 +26,7 @@ from pypto.backend.fast.source import Action, Unsupported, callee_of, compile_fu
 from pypto.backend.fast.verdicts import Verdicts
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HOST, argument_names
-from pypto.errors import PyptoError
+from pypto.errors import PyptoError, PyptoWarning
 from pypto.interpreter.buffer import Buffer, Pointer
 from pypto.interpreter.host import workspace_maker
 from pypto.interpreter.launch import Kernel
@@ -161,8 +161,13 @@ class FastEngine:
     def _code(self, kernel: Kernel, origins: Sequence[int]) -> Code:
         code: Code | None = None
         if (machine := host_machine()) is not None:
-            with suppress(Unsupported, RecursionError):
+            try:
                 code = NativeKernel(kernel, Setting(self._runners, self._plan, machine, kernel.kinds, origins))
+            except (Unsupported, RecursionError):
+                pass
+            except RuntimeError as error:
+                name = kernel.functions[0].sym_name.data
+                warnings.warn(f"{name} runs in NumPy, as LLVM refused its code: {error}", PyptoWarning, stacklevel=1)
         code = code or PythonKernel(kernel, self._runners.prepare)
         self._codes.append(code)
         self._uses_numpy |= bool(code.left_to_python)

@@ -152,7 +152,7 @@ def test_tiles_at_one_address_pass_data_as_their_bytes_would():
     kernel.op("tadd", [x, x], kernel.tile((4, 32), at=1024))
     kernel.op("tneg", [kernel.subset(x, 0, 0, (2, 32))], kernel.tile((2, 32), at=1024 + 128))
     out = kernel.store(kernel.tile((2, 64), at=1024))
-    kernel.run()
+    kernel.run(natively=True)
     expected = 2 * numbers((4, 32))
     expected[1:3] = -numbers((4, 32))[:2]
     assert_array_equal(out, expected.reshape(2, 64))
@@ -166,7 +166,7 @@ def test_a_tile_that_the_next_trip_reads_is_kept():
     kernel.op("tstore", [total], kernel.window(out, (2, 16), offsets=(x._replace(name="%row"), 0)))
     kernel.op("tadd", [total, x], total)
     kernel.add("}")
-    kernel.run()
+    kernel.run(natively=True)
     assert_array_equal(kernel.arguments[-1][4:], 2 * numbers((2, 16)))
 
 
@@ -245,5 +245,5 @@ def test_a_factor_stays_as_it_was_copied_when_its_source_changes(dtype):
     ]
     kernel.op("tload", [kernel.window(kernel.argument(other), (32, 32))], sources[1])
     out = kernel.store(kernel.op("tmatmul", factors, kernel.tile((32, 32), "i" if dtype == np.int8 else "f", "acc")))
-    kernel.run()
+    kernel.run(natively=True)
     assert_array_equal(out, a.astype(int) @ b.astype(int))

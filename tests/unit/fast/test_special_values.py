@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from engines import FEWEST_FEATURES, NATIVE, assert_same_bits, copied, needs_native, tier
 from tile_kernels import Kernel, element
+from xdsl.dialects.builtin import f32, i32
 
 from pypto.backend.fast import FastEngine
 from pypto.dialects import pto
@@ -22,6 +23,10 @@ STATIC, VALID = (32, 96), (31, 77)
 machines = pytest.mark.parametrize(
     "setting", [pytest.param(NATIVE, id="host"), pytest.param(FEWEST_FEATURES, id="fewest", marks=pytest.mark.slow)]
 )
+
+
+def slowly(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
 def specials(dtype):
@@ -97,7 +102,7 @@ def takes(op, dtype):
 
 
 @machines
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, BF16, np.int32, np.int16, np.uint8])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32, *slowly(BF16, np.int16, np.uint8)])
 def test_arithmetic(dtype, setting):
     kernel, results, is_integer = Kernel("a5"), {}, np.dtype(dtype).kind in "iu"
     a, b, c = (kernel.load(array, STATIC) for array in operands(dtype))
@@ -125,7 +130,9 @@ def test_arithmetic(dtype, setting):
 
 
 @machines
-@pytest.mark.parametrize("source", [source for source in pto.CONVERSIONS if source not in FP8], ids=str)
+@pytest.mark.parametrize(
+    "source", [f32, i32, *slowly(*(s for s in pto.CONVERSIONS if s not in (f32, i32, *FP8)))], ids=str
+)
 def test_conversions(source, setting):
     kernel, results, dtype = Kernel("a5"), {}, numpy_dtype(source)
     src = kernel.load(list(operands(dtype))[2], STATIC)
@@ -141,7 +148,7 @@ def test_conversions(source, setting):
 
 
 @machines
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
+@pytest.mark.parametrize("dtype", [np.float16, *slowly(np.float32, np.int32)])
 def test_comparisons_and_selections(dtype, setting):
     kernel, results = Kernel("a5"), {}
     a, b, c = (kernel.load(array, STATIC) for array in operands(dtype))
@@ -157,7 +164,7 @@ def test_comparisons_and_selections(dtype, setting):
 
 
 @machines
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
+@pytest.mark.parametrize("dtype", [np.float32, *slowly(np.float16, np.int32)])
 def test_reductions(dtype, setting):
     """Each line holds two special values among neutral ones, so that no order of summing can matter."""
     kernel, results, values = Kernel("a5"), {}, specials(dtype)
@@ -174,7 +181,7 @@ def test_reductions(dtype, setting):
 
 
 @machines
-@pytest.mark.parametrize("dtype", [np.float16, BF16, np.float32, np.int8])
+@pytest.mark.parametrize("dtype", [np.float16, np.int8, *slowly(BF16, np.float32)])
 def test_products(dtype, setting):
     random, kernel, results = np.random.default_rng(0), Kernel(), {}
     for m, k, n in ((1, 1, 1), (7, 37, 21), (48, 64, 96)):
