@@ -106,6 +106,19 @@ def only_in_first_trip(branch: scf.IfOp, loop: scf.ForOp, indices: IndexAnalysis
     return LaterTrip(loop, indices, after=indices.expr(loop.lb))(indices.expr(branch.cond)) == 0
 
 
+def rare_region(op: Operation | None, indices: IndexAnalysis) -> Region | None:
+    """The arm of a branch that runs for just one value of an index, as in the first or the last trip of a loop."""
+    if not isinstance(op, scf.IfOp):
+        return None
+    condition = indices.expr(op.cond)
+    for test, region, other in ((condition, *op.regions), (1 - condition, *reversed(op.regions))):
+        if isinstance(atom := test.atom, Application) and atom.kind in (Kind.ZERO, Kind.NON_NEGATIVE):
+            if atom.kind == Kind.ZERO or atom.operands[0].surely_at_most(0):
+                return region
+            return other if atom.operands[0].surely_at_least(-1) else None
+    return None
+
+
 class LaterTrip:
     """Restates expressions as some later trip of a loop computes them, in new variables for all that it defines.
 

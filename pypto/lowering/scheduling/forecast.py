@@ -33,6 +33,8 @@ _SMALL_SHARE = 64
 """A tile is small when the largest is this many times its size, as with one value for each row."""
 
 Pair = tuple[Buffer, Buffer]
+_Step = Span | pto.Instruction
+"""A span stands for a fresh start of the buffers whose home it is."""
 
 
 class _Task(NamedTuple):
@@ -84,8 +86,14 @@ class Forecast:
     def stalls(self) -> dict[pto.Space, dict[Pair, float]]:
         """For pairs of buffers, roughly how many cycles would be lost in all if they shared bytes."""
         stalls: dict[pto.Space, dict[Pair, float]] = defaultdict(dict)
+        self._add_stalls(stalls, self._two_trips(self._lifetimes.whole, rarely=False), 1)
+        if any(map(_is_rare, self._homes)):
+            self._add_stalls(stalls, self._two_trips(self._lifetimes.whole, rarely=True), 1 / _UNKNOWN_TRIPS)
+        return stalls
+
+    def _add_stalls(self, stalls: dict[pto.Space, dict[Pair, float]], steps: Iterator[_Step], share: float) -> None:
         by_space: dict[pto.Space, list[_Tenancy]] = defaultdict(list)
-        for tenancy in self._play(self._two_trips(self._lifetimes.whole)):
+        for tenancy in self._play(steps):
             by_space[tenancy.buffer.type.space].append(tenancy)
         runs = cache(self._runs_together)
         for space, tenancies in by_space.items():
@@ -102,10 +110,9 @@ class Forecast:
                         cost = _NEAR_MISS
                     if cost > 0 and other is not buffer:
                         pair = (other, buffer) if other.declared < buffer.declared else (buffer, other)
-                        cost *= runs(buffer.home, other.home)
+                        cost *= share * runs(buffer.home, other.home)
                         stalls[space][pair] = max(cost, stalls[space].get(pair, 0))
                 recent.append((buffer, [(used_by, run.end) for used_by, run in tenancy.last.items()]))
-        return stalls
 
     def slots_wanted(self, loop: Span, most: int) -> dict[pto.Space, float]:
         """For each memory, through how many trips of `loop` one of the tiles that it hands over stays in use."""
@@ -120,27 +127,27 @@ class Forecast:
             wanted[buffer.type.space] = max(wanted[buffer.type.space], (steady.end - steady.first.start) / period)
         return wanted
 
-    # What runs. A span stands for a fresh start of the buffers whose home it is.
+    # What runs
 
-    def _two_trips(self, span: Span, again: bool = False) -> Iterator[Span | pto.Instruction]:
+    def _two_trips(self, span: Span, rarely: bool, again: bool = False) -> Iterator[_Step]:
         """A second trip only has to show what follows the first, so its own loops make one."""
         for repeated in (False, True)[: 1 + (span.loop is not None and not again)]:
             yield span
-            for item in self._taken(span):
-                yield from self._two_trips(item, again or repeated) if isinstance(item, Span) else (item,)
+            for item in self._taken(span, rarely):
+                yield from self._two_trips(item, rarely, again or repeated) if isinstance(item, Span) else (item,)
 
-    def _short_trips(self, span: Span) -> Iterator[Span | pto.Instruction]:
+    def _short_trips(self, span: Span) -> Iterator[_Step]:
         """One trip of `span`, with up to four of each loop in it."""
         yield span
         for item in self._taken(span):
             for _ in range(min(self._trips(item.loop), 4) if isinstance(item, Span) and item.loop else 1):
                 yield from self._short_trips(item) if isinstance(item, Span) else (item,)
 
-    def _taken(self, span: Span) -> list[Span | pto.Instruction]:
+    def _taken(self, span: Span, rarely: bool = False) -> list[_Step]:
         """Different trips may take different arms of a branch, so those with tiles of their own are played in turn."""
         if not isinstance(span.op, scf.IfOp | scf.IndexSwitchOp):
             return span.contents
-        arms = [arm for arm in span.contents if isinstance(arm, Span) and arm.contents]
+        arms = [arm for arm in span.contents if isinstance(arm, Span) and arm.contents and (rarely or not arm.is_rare)]
         return [*(arm for arm in arms if arm.declares)] or [*arms[:1]]
 
     def _runs_together(self, a: Span, b: Span) -> float:
@@ -163,7 +170,7 @@ class Forecast:
         pipe = op.core(), op.pipe(self._target.arch)
         return _Task(pipe, work, latency, buffers(op.reads()), buffers(op.writes() + op.scratch()))
 
-    def _play(self, steps: Iterator[Span | pto.Instruction]) -> list[_Tenancy]:
+    def _play(self, steps: Iterator[_Step]) -> list[_Tenancy]:
         runs: list[_Run] = []
         tenancies: list[_Tenancy] = []
         current: dict[Buffer, _Tenancy] = {}
@@ -193,6 +200,10 @@ class Forecast:
             for source in run.sources:
                 source.needed = min(source.needed, run.start)
         return tenancies
+
+
+def _is_rare(span: Span | None) -> bool:
+    return span is not None and (span.is_rare or _is_rare(span.parent))
 
 
 def _largest_extents(tile: SSAValue) -> tuple[int, int]:

@@ -15,7 +15,7 @@ from xdsl.traits import IsTerminator
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import may_repeat, origins, tile_inputs
+from pypto.lowering.scheduling.flow import may_repeat, origins, rare_region, tile_inputs
 from pypto.lowering.scheduling.packing import Request
 
 HELD = "pypto.held"
@@ -43,6 +43,7 @@ class Span:
     loop: Operation | None = None
     """The loop that repeats this, if it is the whole of one."""
     op: Operation | None = None
+    is_rare: bool = False
     contents: list[Span | pto.Instruction] = field(default_factory=list)
     declares: bool = False
     """Whether a buffer is declared anywhere in it."""
@@ -161,6 +162,7 @@ class Lifetimes:
                 for block in (block for region in op.regions for block in region.blocks):
                     self._carried += ((tile, whole) for tile in tiles_among(block.args))
                     whole.contents.append(inner := self._visit(block.ops, Span(whole, self._now + 2)))
+                    inner.is_rare = inner.declares and block.parent is rare_region(op, self._indices)
                     span.declares |= inner.declares
                 whole.end = self._now + 1
             elif (tiles := tiles_among(op.operands)) and touches_tiles(op):

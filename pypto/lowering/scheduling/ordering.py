@@ -127,6 +127,15 @@ class Dependences:
         readers &= (refills & -refills) - 1
         return (self.latest(earlier), self.latest(readers)) if earlier and readers else None
 
+    def count(self, steps: Iterable[Step], pipe: int) -> int:
+        """The events on `pipe` among `steps`, or inside them."""
+        events = (
+            self._inside.get(s, 0) if isinstance(s, Nest) else 1 << self.numbers[s]
+            for s in steps
+            if isinstance(s, Nest) or s in self.numbers
+        )
+        return (sum(events) & self.on_pipe[pipe]).bit_count()
+
     def is_tight(self, origin: Step, source: Step, step: Step, consumer: Step) -> bool:
         """Whether a flag from `origin` to `step`, which hold the other two, is as good as one between those."""
         after, before = -2 << self.numbers.get(source, 0), (1 << self.numbers.get(consumer, 0)) - 1

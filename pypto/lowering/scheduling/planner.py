@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 
+from pypto.lowering.scheduling.branches import flag_within_branch
 from pypto.lowering.scheduling.ordering import Dependences, Knowledge, Race, pipe_of
 from pypto.lowering.scheduling.steps import (
     Arm,
@@ -90,6 +91,23 @@ class _Planner:
         barrier.reason = reason
         return barrier
 
+    def _cure_within(self, origin: Step, source: Step, step: Step, consumer: Step, loop: Nest | None) -> Step | None:
+        """Try sync that holds up less than a flag from `origin` to `step` would. Gives the earlier one that changed."""
+        if source not in self._dependences.on_chip:
+            return None
+        reason, are_beside = (loop or origin, loop or step), origin.arm is step.arm and origin is not step
+        tight = are_beside and self._dependences.is_tight(origin, source, step, consumer)
+
+        def link() -> Step | None:
+            return origin if self._tokens.link(source, consumer, loop, reason, may_take_id=not tight) else None
+
+        def branch() -> Step | None:
+            return flag_within_branch(self._dependences, origin, source, step, consumer, reason) if are_beside else None
+
+        if self._tokens.reaches_inside(source, consumer, loop, (origin, step)):
+            return link() or branch()
+        return branch() or link()
+
     def _plan_forward(self, arm: Arm) -> None:
         """Order each step of `arm` after the earlier ones."""
         known, position = Knowledge(), 0
@@ -138,9 +156,10 @@ class _Planner:
                     self._first(dependences.walk([barrier], known))
                 continue
             if isinstance(origin, Nest) or isinstance(step, Nest):
-                tight = dependences.is_tight(origin, source, step, consumer)
-                if self._tokens.link(source, consumer, None, (origin, step), may_take_id=not tight):
+                if (changed := self._cure_within(origin, source, step, consumer, None)) is origin:
                     return origin
+                if changed:
+                    continue
             flag = Flag((pipe_of(source), pipe_of(consumer)))
             flag.ends = _, waits[flag.route] = Set(flag), Wait(flag)
             waits[flag.route].reason = origin, step
@@ -155,13 +174,11 @@ class _Planner:
             origin, step = _where_paths_part(loop, source, consumer)
             if tries > _CARRIED_TRIES:
                 origin = step = child_of(loop, consumer).arm.steps[0]
-            is_lendable = origin.arm is step.arm and step.first < origin.first
-            tight = is_lendable and self._dependences.is_tight(origin, source, step, consumer)
             if self._cure is not Cure.FLAG:
                 insert_before(_behind_guards(step, consumer), self._barrier(consumer, (loop, loop)))
-            elif tries <= _CARRIED_TRIES and self._tokens.link(source, consumer, loop, (loop, loop), not tight):
+            elif tries <= _CARRIED_TRIES and self._cure_within(origin, source, step, consumer, loop):
                 continue
-            elif is_lendable:
+            elif origin.arm is step.arm and step.first < origin.first:
                 self._tokens.lend(route, step, origin, consumer, loop)
             elif origin.arm is not step.arm or origin is step:
                 handshake(route, step, (loop, loop))

@@ -17,6 +17,7 @@ from pypto.lowering.scheduling.flow import (
     may_repeat,
     only_in_first_trip,
     ops_in,
+    rare_region,
     surely_runs,
 )
 
@@ -42,6 +43,7 @@ class Arm:
     steps: list[Step] = field(default_factory=list)
     first_trip_of: list[Nest] = field(default_factory=list)
     """The loops around it whose later trips never run it."""
+    is_rare: bool = False
 
     def add(self, step: Step, position: int | None = None) -> None:
         step.arm = self
@@ -205,8 +207,9 @@ class Core:
         nest = Nest(op, optional, repeats, depth + repeats)
         nest.arm = arm
         nest.surely_repeats = repeats and isinstance(op, scf.ForOp) and surely_runs(op, self._indices, trips=2)
+        rare = rare_region(op, self._indices)
         for region in op.regions:
-            inner = Arm(nest)
+            inner = Arm(nest, is_rare=region is rare)
             if isinstance(op, scf.IfOp) and region is op.true_region:
                 inner.first_trip_of = [
                     loop

@@ -76,6 +76,11 @@ class Tokens:
                 self._merge(token, other)
         return True
 
+    def reaches_inside(self, source: Step, consumer: Step, loop: Nest | None, holders: tuple[Step, Step]) -> bool:
+        """Whether `link` would put its signals inside the nests among `holders`, which hold the two."""
+        anchors = [step for use in self._uses(source, consumer, loop) or () for step in (use.first, use.last)]
+        return bool(anchors) and not any(isinstance(step, Nest) and step in holders for step in anchors)
+
     def are_too_many(self) -> bool:
         return any(
             token.ends is None and sum(_meet(_extent(token), _extent(other)) for other in tokens) > self._limit(route)
