@@ -2,7 +2,7 @@
 
 Each program is scheduled with random options for a random target. It must give its model's values with no hazard, and
 the same result in every order of the pipes. Then some of its sync is deleted: if the order now matters, the checker
-must say so.
+must say so, and a race that it reports must show in some order.
 """
 
 import argparse
@@ -83,8 +83,8 @@ def _check_mutant(program, module, scalars, random):
     except (HazardError, PyptoWarning) as report:
         if "race on" not in str(report):
             return "mutants reported for their flags"
-        confirmed = order_matters(module, scalars, random, orders=200)
-        return "races reported and reproduced" if confirmed else "races reported but not reproduced"
+        assert order_matters(module, scalars, random, orders=3000), f"no order reproduces this: {report}"
+        return "races reported and reproduced"
     assert not order_matters(module, scalars, random, orders=10), "the checker missed a race"
     return "mutants passed by both"
 

@@ -45,6 +45,11 @@ class HoistLoads(RewritePattern):
         for instruction in sorted(invariants.instructions, key=lambda op: not isinstance(op, pto.TLoadOp)):
             for hoist in invariants.hoists(instruction):
                 room = room or Room(op, self.indices, self.target)
+                if twin := invariants.twin_of(hoist):
+                    room.free(tile := instruction.writes()[0])
+                    rewriter.erase(instruction)
+                    rewriter.replace(cast(Operation, tile.owner), [], twin.writes())
+                    break
                 if room.grant(hoist):
                     invariants.hoisted[instruction] = hoist
                     break

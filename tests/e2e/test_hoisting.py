@@ -62,6 +62,17 @@ def test_a_factor_whose_panels_are_one_step_each():
     assert bytes_saved(kernel, [x, w], x.astype(np.float32) @ w) == 4 * w.nbytes
 
 
+def test_two_products_share_one_copy_of_a_factor():
+    @pypto.jit
+    def kernel(x, w, out):
+        for i in pypto.loop(0, 128, 32):
+            out[i : i + 32] = pypto.matmul(x[i : i + 32], w, F32)
+            out[i + 128 : i + 160] = pypto.matmul(x[i + 128 : i + 160], w, F32)
+
+    x, w = integers(256, 64), integers(64, 64)
+    assert bytes_saved(kernel, [x, w], x.astype(np.float32) @ w) == 7 * w.nbytes
+
+
 def test_a_factor_that_would_crowd_out_the_others_is_loaded_again():
     x, w = integers(160, 256), integers(256, 64)
     assert bytes_saved(products, [x, w], x.astype(np.float32) @ w, ONE_CORE.replace(mat_bytes=32 * 1024)) == 0

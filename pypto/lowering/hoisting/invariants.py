@@ -72,6 +72,18 @@ class Invariants:
             if hoist and may_repeat(loop, self._indices):
                 yield hoist
 
+    def twin_of(self, hoist: Hoist) -> pto.Instruction | None:
+        """A load of the same window into the same kind of tile, which has left this loop already."""
+
+        def identity(load: Hoist) -> list[object] | None:
+            window, tile = (operand.owner for operand in (load.op.operands[0], load.op.operands[-1]))
+            if load.widened or not (isinstance(window, pto.PartitionViewOp) and isinstance(tile, pto.AllocTileOp)):
+                return None
+            return [load.op.name, load.op.properties, load.loop, load.type, *window.operands, *tile.operands]
+
+        wanted = identity(hoist)
+        return next((other.op for other in self.hoisted.values() if wanted and identity(other) == wanted), None)
+
     def sources(self, op: pto.Instruction) -> list[Operation]:
         """The hoisted instructions that fill what it reads."""
         writers = (

@@ -24,6 +24,9 @@ class Room:
         lifetimes = Lifetimes(device.body.block.ops, target.arch, indices)
         self._buffers: dict[SSAValue, Buffer] = {buffer.op.results[0]: buffer for buffer in lifetimes.buffers}
 
+    def free(self, tile: SSAValue) -> None:
+        del self._buffers[tile]
+
     def grant(self, hoist: Hoist) -> bool:
         (tile,) = origins(hoist.op.writes()[0], tile_inputs)
         old, space = self._buffers[tile], hoist.type.space

@@ -1,4 +1,4 @@
-"""Keeps a flag inside the branch that needs it. Between two branches it would hold up every path, and all their work."""
+"""Keeps a flag inside the branch that needs it. Between two branches it would hold up every path through them."""
 
 from __future__ import annotations
 

@@ -111,7 +111,8 @@ def rare_region(op: Operation | None, indices: IndexAnalysis) -> Region | None:
     if not isinstance(op, scf.IfOp):
         return None
     condition = indices.expr(op.cond)
-    for test, region, other in ((condition, *op.regions), (1 - condition, *reversed(op.regions))):
+    then, otherwise = op.regions
+    for test, region, other in ((condition, then, otherwise), (1 - condition, otherwise, then)):
         if isinstance(atom := test.atom, Application) and atom.kind in (Kind.ZERO, Kind.NON_NEGATIVE):
             if atom.kind == Kind.ZERO or atom.operands[0].surely_at_most(0):
                 return region

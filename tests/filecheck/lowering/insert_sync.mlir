@@ -230,3 +230,23 @@ func.func @slots_keep_their_turn_into_and_out_of_a_loop(%x: !w, %n: index) {
   pto.texp ins(%b : !t) outs(%b : !t)
   return
 }
+
+// Only the first trip loads over the bytes that were stored, so the other trips do not wait for the store.
+// CHECK-LABEL: @a_rare_arm_keeps_its_flag_to_itself
+// CHECK: pto.tstore
+// CHECK-NOT: <PIPE_MTE3>, <PIPE_MTE2>
+// CHECK: scf.if
+// CHECK-NEXT: pto.set_flag[<PIPE_MTE3>, <PIPE_MTE2>
+// CHECK-NEXT: pto.wait_flag[<PIPE_MTE3>, <PIPE_MTE2>
+// CHECK-NEXT: pto.tload
+func.func @a_rare_arm_keeps_its_flag_to_itself(%x: !w, %y: !w, %i: index, %s: f32) {
+  %c0 = arith.constant 0 : index
+  %a = pto.alloc_tile : !t
+  pto.texpands ins(%s : f32) outs(%a : !t)
+  pto.tstore ins(%a : !t) outs(%y : !w)
+  %first = arith.cmpi eq, %i, %c0 : index
+  scf.if %first {
+    pto.tload ins(%x : !w) outs(%a : !t)
+  }
+  return
+}
