@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pypto.dialects import pypto
@@ -57,7 +57,7 @@ class VectorLoops:
         self._reductions = VectorReductions(self._ops, graph.inner, target, options.fold_columns)
         self._options = options
         self._lane_orders: dict[Lanes, Tile] = {}
-        self._order = {node: position for position, node in enumerate(graph.nodes)}
+        self._order = {node: position for position, node in enumerate(_in_runs(graph.nodes, tile_axes))}
         self._whole = {axis for axis, extent in graph.extents.items() if extent.surely_at_most(self._sizes[axis])}
 
     def emit(self) -> None:
@@ -197,7 +197,7 @@ class VectorLoops:
         return [values[node] for node in goals]
 
     def _missing(self, goals: Iterable[Node], values: Values) -> list[Node]:
-        """What `goals` need that is not computed yet, themselves included, in program order."""
+        """What `goals` need that is not computed yet, themselves included, in the order to compute it."""
         found: set[Node] = set()
         pending = list(goals)
         while pending:
@@ -205,3 +205,17 @@ class VectorLoops:
                 found.add(node)
                 pending += node.inputs
         return sorted(found, key=self._order.__getitem__)
+
+
+def _in_runs(nodes: Sequence[Node], tile_axes: Axes) -> list[Node]:
+    """Program order, but with the work on rows' statistics moved up beside instructions that it does not depend on.
+
+    Such a run needs no barrier, and pays the pipe's latency once.
+    """
+    run: dict[Node, int] = {}
+    current = 0
+    for node in nodes:
+        run[node] = max((run[source] + (source.buffer is None) for source in node.inputs), default=0)
+        if node.is_store or any(other.axes.issuperset(tile_axes) for other in (node, *node.inputs)):
+            current = run[node] = max(run[node], current)
+    return sorted(nodes, key=run.__getitem__)
