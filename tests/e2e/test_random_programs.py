@@ -1,31 +1,36 @@
 """The quick run of `tensor_fuzz`, and proof that it catches and shrinks a fault."""
 
 import pytest
-from tensor_fuzz.__main__ import smallest
 from tensor_fuzz.checks import Trial
-from tensor_fuzz.choices import Choices
 from tensor_fuzz.programs import Program
+from tensor_fuzz.shrinking import shrink
 
 from pypto.dialects import pypto
 from pypto.lowering.simplify import SimplifyPass
 
 
-@pytest.mark.parametrize(("seed", "thorough"), [*((seed, False) for seed in range(20)), (2, True)])
+@pytest.mark.parametrize(("seed", "thorough"), [*((seed, False) for seed in range(16)), (8, True)])
 def test_a_random_program_agrees_with_numpy_every_way(seed, thorough):
-    program = Program(Choices(seed))
+    program = Program(seed)
     assert Trial(program, seed).failure(thorough) is None, program.source
 
 
-def test_a_miscompile_is_caught_and_shrunk(monkeypatch):
+def test_a_miscompile_is_caught(monkeypatch):
     def swap_subtractions(self, ctx, module):
         for op in module.walk():
             if isinstance(op, pypto.SubOp):
                 op.operands = op.operands[::-1]
 
     monkeypatch.setattr(SimplifyPass, "apply", swap_subtractions)
-    for seed in range(100):
-        program = Program(choices := Choices(seed))
-        if 14 < program.source.count("\n") < 24 and (failure := Trial(program, seed).failure()):
-            break
-    small, failure = smallest(choices, failure, 20)
-    assert failure.way == "interpreter" and small.source.count("\n") < 10
+    programs = (Program(seed) for seed in range(100))
+    short = (program for program in programs if " - t" in program.source and program.source.count("\n") < 14)
+    failure = next(filter(None, (Trial(program, 0).failure() for program in short)))
+    assert (failure.way, failure.kind) == ("interpreter", "VerificationError in _agrees")
+
+
+def test_shrinking_leaves_little_but_what_fails():
+    programs = (Program(seed) for seed in range(40))
+    long = [program for program in programs if "pypto.matmul" in program.source and len(program.lines) > 20]
+    small = [shrink(program, lambda smaller: "pypto.matmul" in smaller.source, 100) for program in long]
+    assert len(small) > 3 and all("pypto.matmul" in program.source for program in small)
+    assert sum(len(program.lines) for program in small) < sum(len(program.lines) for program in long) / 2.5

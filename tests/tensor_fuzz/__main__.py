@@ -14,31 +14,22 @@ from pathlib import Path
 from pypto.driver.collector import collector_paused
 from pypto.target import Target
 from tensor_fuzz.checks import Trial
-from tensor_fuzz.choices import Choices, shrink
 from tensor_fuzz.model import NearTie
 from tensor_fuzz.programs import Program
+from tensor_fuzz.shrinking import shrink
 
 
-def smallest(choices, failure, tries):
+def smallest(program, failure, tries):
     """The simplest program found that fails in the same way, and its failure."""
-    best, seen = [None, failure], set()
+    failures = [failure]
 
-    def attempt(made, size):
-        program = Program(smaller := Choices(made))
-        key = program.source, program.target, program.arguments["n"].tobytes()
-        if (len(smaller.made), sum(smaller.made)) >= size or key in seen or len(seen) >= tries:
-            return None
-        seen.add(key)
-        try:
-            found = Trial(program, 0).failure(like=failure)
-        except NearTie:
-            return None
-        if found is None or found.kind != failure.kind:
-            return None
-        best[1] = found
-        return smaller
+    def fails(smaller):
+        found = Trial(smaller, 0).failure(like=failure)
+        if is_same := found is not None and found.kind == failure.kind:
+            failures.append(found)
+        return is_same
 
-    return Program(Choices(shrink(choices, attempt).made)), best[1]
+    return shrink(program, fails, tries), failures[-1]
 
 
 def report(seed, program, failure):
@@ -53,7 +44,7 @@ def report(seed, program, failure):
     ]
     return (
         f"seed {seed} fails in {failure.way}, on {preset.name} {changes} with the options {failure.options}\n"
-        f"n = {program.arguments['n'].tolist()}; {'; '.join(arguments[1:])}\n{program.source}{failure.message}\n"
+        f"n = {program.all_arguments['n'].tolist()}; {'; '.join(arguments)}\n{program.source}{failure.message}\n"
     )
 
 
@@ -74,12 +65,12 @@ def main():
     for seed in (seed for seed in range(options.start, options.stop) if seed not in done):
         if time.monotonic() - started > options.seconds:
             break
-        program = Program(choices := Choices(seed))
+        program = Program(seed)
         try:
             with collector_paused():
                 failure = Trial(program, seed).failure(options.thorough)
             outcome = "failed" if failure else "passed"
-            entry = report(seed, *smallest(choices, failure, options.shrink)) if failure else f"seed {seed} passes"
+            entry = report(seed, *smallest(program, failure, options.shrink)) if failure else f"seed {seed} passes"
         except NearTie:
             outcome, entry = "skipped", f"seed {seed} is skipped: it is too near a tie"
         counts[outcome] += 1

@@ -47,7 +47,9 @@ class Expressions:
     def let(self, code, shape, dtype, bound, *sources):
         self.serial += 1
         self.line(f"t{self.serial} = {code}")
-        return Value(f"t{self.serial}", tuple(shape), dtype, bound, all(source.is_whole for source in sources))
+        value = Value(f"t{self.serial}", tuple(shape), dtype, bound, all(source.is_whole for source in sources))
+        self.replaceable[value.name] = value
+        return value
 
     def bounded(self, x, limit):
         if x.bound <= limit:
@@ -70,34 +72,33 @@ class Expressions:
 
     def tensor(self, shape, dtype, depth, limit=math.inf):
         shape = tuple(shape)
-        with self.choices.span():
-            known = [value for value in self.values if value[1:3] == (shape, dtype)]
-            makers = {
-                None: 0 if depth > 0 else 1000,
-                self.arithmetic: 9,
-                self.unary: 1.5,
-                self.function: 1.5,
-                self.converted: 2,
-                self.selected: 1.5,
-                self.reduced: 3,
-                self.normalised: 3,
-                self.multiplied: 4,
-                self.sliced: 2,
-                self.transposed: 2,
-                self.reshaped: 2,
-                self.broadcast: 1,
-                self.joined: 1,
-                self.padded: 0.6,
-                self.along_lines: 0.7,
-                self.indexed: 1,
-            }
-            maker = self.choices.weighted(makers)
-            depth = min(depth, 1) if self.is_long() else depth
-            if self.choices.chance(0.4 if known else 0) and known:
-                return self.bounded(self.choices.pick(known), limit)
-            value = (maker and depth > 0 and maker(shape, dtype, depth - 1)) or self.leaf(shape, dtype)
-            self.values.append(value)
-            return self.bounded(value, limit)
+        known = [value for value in self.values if value[1:3] == (shape, dtype)]
+        makers = {
+            None: 0 if depth > 0 else 1000,
+            self.arithmetic: 9,
+            self.unary: 1.5,
+            self.function: 1.5,
+            self.converted: 2,
+            self.selected: 1.5,
+            self.reduced: 3,
+            self.normalised: 3,
+            self.multiplied: 4,
+            self.sliced: 2,
+            self.transposed: 2,
+            self.reshaped: 2,
+            self.broadcast: 1,
+            self.joined: 1,
+            self.padded: 0.6,
+            self.along_lines: 0.7,
+            self.indexed: 1,
+        }
+        maker = self.choices.weighted(makers)
+        depth = min(depth, 1) if self.is_long() else depth
+        if self.choices.chance(0.4 if known else 0) and known:
+            return self.bounded(self.choices.pick(known), limit)
+        value = (maker and depth > 0 and maker(shape, dtype, depth - 1)) or self.leaf(shape, dtype)
+        self.values.append(value)
+        return self.bounded(value, limit)
 
     def narrower(self, shape):
         """A shape that broadcasts to this one."""
@@ -260,7 +261,8 @@ class Expressions:
             return self.cast(self.let(f"pypto.{kind}({x}, {axis})", shape, "INT32", x.shape[axis]), dtype)
 
     def positions(self, shape, count):
-        return self.let(f"{self.whole(self.tensor(shape, 'INT32', 0))} % {count}", shape, "INT32", count)
+        indices = self.let(f"{self.whole(self.tensor(shape, 'INT32', 0))} % {count}", shape, "INT32", count)
+        return self.replaceable.pop(indices.name)
 
     def indexed(self, shape, dtype, depth):
         if math.prod(shape) > CELLS // 5:

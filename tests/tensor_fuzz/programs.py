@@ -1,6 +1,7 @@
 """Writes a kernel's source, with its arguments, its target and the options to compile it with."""
 
 import math
+import re
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from ml_dtypes import bfloat16
 
 from pypto.lowering.pipeline import OPTIONS
 from pypto.target import Target
+from tensor_fuzz.choices import Choices
 from tensor_fuzz.expressions import CELLS, STORED, Expressions, Value, replaced
 
 TARGETS = [
@@ -55,24 +57,35 @@ class Index(NamedTuple):
 
 
 class Program(Expressions):
-    def __init__(self, choices):
-        self.choices, self.serial = choices, 0
+    def __init__(self, seed):
+        self.choices = choices = Choices(seed)
+        self.serial = 0
+        self.replaceable = {}
+        """The values for which any small numbers would do."""
         self.target = choices.pick(TARGETS)
         self._data = np.random.default_rng(choices.below(4))
-        self.arguments = {"n": np.array([choices.pick([1, 0, 2, 3, 9, 50]) for _ in range(3)], np.int32)}
-        self._annotations = {"n": "pypto.Tensor()"}
-        self._lines, self._indent = [], 1
+        self.all_arguments = {"n": np.array([choices.pick([1, 0, 2, 3, 9, 50]) for _ in range(3)], np.int32)}
+        self.annotations = {"n": "pypto.Tensor()"}
+        self.lines, self._indent = [], 1
         self.values, self._buffers, self._indices, self._carried = [], [], [], []
         self._parameters = []
         self.statements(depth=2)
-        header = ", ".join(f"{name}: {annotation}" for name, annotation in self._annotations.items())
-        self.source = "\n".join([f"def kernel({header}):", *self._lines, ""])
+
+    @property
+    def arguments(self):
+        used = set(re.findall(r"\w+", "\n".join(self.lines)))
+        return {name: array for name, array in self.all_arguments.items() if name in used}
+
+    @property
+    def source(self):
+        header = ", ".join(f"{name}: {self.annotations[name]}" for name in self.arguments)
+        return "\n".join([f"def kernel({header}):", *self.lines, ""])
 
     def line(self, text):
-        self._lines.append("    " * self._indent + text)
+        self.lines.append("    " * self._indent + text)
 
     def is_long(self):
-        return len(self._lines) > LINES
+        return len(self.lines) > LINES
 
     def name(self, stem):
         self.serial += 1
@@ -112,15 +125,19 @@ class Program(Expressions):
 
     # Buffers
 
+    def argument(self, name, shape, dtype):
+        self.all_arguments[name] = self._data.integers(-3, 4, shape).astype(DTYPES[dtype])
+        self.annotations[name] = "pypto.Tensor()"
+        return name
+
     def parameter(self, shape, dtype, is_dynamic=False):
         name = self.name("a")
         twins = [other.name for other in self._parameters if other[1:3] == (shape, dtype)]
+        self.argument(name, shape, dtype)
         if self.choices.chance(0.1) and twins:
-            self.arguments[name] = self.arguments[self.choices.pick(twins)]
-        else:
-            self.arguments[name] = self._data.integers(-3, 4, shape).astype(DTYPES[dtype])
+            self.all_arguments[name] = self.all_arguments[self.choices.pick(twins)]
         axes = ["pypto.DYNAMIC" if is_dynamic and self.choices.chance(0.6) else str(size) for size in shape]
-        self._annotations[name] = f"pypto.Tensor([{', '.join(axes)}])"
+        self.annotations[name] = f"pypto.Tensor([{', '.join(axes)}])"
         return Buffer(name, shape, dtype, "pypto.DYNAMIC" not in axes)
 
     def place(self, shape, dtype, reuse=0.6):
@@ -177,14 +194,10 @@ class Program(Expressions):
         kinds[self.update] = 6 * bool(self._carried)
         if depth and not self.is_long():
             kinds |= {self.loop: 4.5, self.branch: 1.5 + bool(self._indices), self.mixed_loop: 2}
-        written = len(self._lines)
         for odds in (1, 0.45, 0.3, 0.15, 0):
-            with self.choices.span():
-                if not self.choices.chance(odds if odds == 1 or not self.is_long() else 0):
-                    break
-                self.choices.weighted(kinds)(depth)
-        if len(self._lines) == written:
-            self.line("pass")
+            if not self.choices.chance(odds if odds == 1 or not self.is_long() else 0):
+                break
+            self.choices.weighted(kinds)(depth)
 
     def store(self, value, reuse=0.45):
         value = self.bounded(value, STORED)

@@ -27,7 +27,7 @@ def mixed(x: ANY, w: ANY, out: ANY):
     for row in pypto.loop(0, 96, 16):
         block = pypto.cast(x[row : row + 16, :] * 0.5, F16)
         product = pypto.matmul(block, w, F32)
-        out[row : row + 16, :] = product - pypto.amax(product, -1, True)
+        out[row : row + 16, :] = product - x[row : row + 16, :] * pypto.amax(product, -1, True)
 
 
 CASES = {
@@ -85,7 +85,7 @@ def test_whichever_pass_is_broken_is_named(name, monkeypatch):
         (difference, "pypto-simplify", lambda module: next(iter(module.ops)).body.block.last_op.detach(), "malformed"),
         (mixed, "pypto-share-rows", swap_a_subtraction, "changes the result"),
         (mixed, "pypto-overlap-cores", erase_all(pto.SyncWaitOp), "signals between the cores"),
-        (mixed, "pypto-tile", erase_all(pto.TStoreOp), "faults"),
+        (mixed, "pypto-tile", swap_a_subtraction, "changes the result"),
         (mixed, "pypto-split-cores", erase_all(pto.SyncSetOp), "never ends"),
     ],
 )
@@ -105,7 +105,7 @@ def test_sound_passes_keep_a_mixed_kernel_and_dumps_quote_its_source(tmp_path):
     x, w, out = (array.copy() for array in CASES[mixed])
     pypto.load(dumps[-1])(x, w, out)
     product = (x * 0.5).astype(np.float16).astype(np.float32) @ w.astype(np.float32)
-    close(out, product - product.max(-1, keepdims=True), 1e-4)
+    close(out, product - x * product.max(-1, keepdims=True), 1e-4)
 
 
 @pytest.mark.parametrize("name", ["variance_in_one_pass", "variance_comes_out_negative", "softmax_without_its_maximum"])
