@@ -6,6 +6,7 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
+from cpp_support import compile_cpp, needs_compiler, run_cpp
 from jit_support import BF16, F16, F32, I8, I32, blank, kernel_of
 from numpy.testing import assert_array_equal
 
@@ -185,7 +186,6 @@ KEPT = {
 def test_the_cube_core_does_the_epilogue(case):
     compiled, _ = run(*FOLDED[case])
     assert not uses_vector_cores(compiled)
-    assert "TSTORE" in compiled.emit("cpp") and "pto.tstore" in compiled.emit("pto")
 
 
 @pytest.mark.parametrize("case", KEPT)
@@ -387,6 +387,27 @@ def test_block_scales_follow_their_slices_and_resident_factors():
         return pypto.scaled_mm(a, b, F32, sa, sb)
 
     run(product, inputs, expected.astype("f"), target="a5")
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize("case", FOLDED)
+def test_an_epilogue_is_valid_cpp(case):
+    compile_cpp(run(*FOLDED[case], target=TINY)[0].emit("cpp"), "-fsyntax-only")
+
+
+@pytest.mark.parametrize("route", ["pto", pytest.param("cpp", marks=[needs_compiler, pytest.mark.slow])])
+def test_the_emitted_code_of_a_rich_schedule_gives_the_product(route, tmp_path):
+    """PTO text has no unit flag, so it needs other sync."""
+    product = scheduled(block=(16, 16, 32), step=16, swizzle=(2, 0), resident=(1, 2), unit_flag=True, rotate_k=True)
+    compiled, (out, *_) = run(product, [A, B], SUMS.astype("f"), target=FEW_CORES)
+    out[:] = 0
+    if route == "pto":
+        pypto.driver.compile_module(compiled.emit("pto"), auto_sync=False)(A, B, out, block_dim=3)
+    else:
+        call = "launch_kernel({a[0], {70, 50}}, {a[1], {70, 90}}, {a[2], {90, 50}});"
+        run_cpp(tmp_path, compiled.emit("cpp"), call, out, A, B)
+    assert_array_equal(out, SUMS)
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,8 @@ class _Search:
         self._problem, self._target = costs.problem, costs.target
         self._may_keep = freedoms.resident and can_keep_factors(costs.problem)
         self._most_shapes = _TILE_SHAPES_TRIED if freedoms.tile_search else 1
+        # Only the plain store is known to take a phase.
+        self._unit_flags = self._choices(decided.unit_flag, freedoms.unit_flag and not costs.problem.has_channel_scales)
 
     def run(self) -> tuple[Ranked, ...]:
         """Costs shapes and groups at likely depths, and then improves the best few, one choice at a time."""
@@ -77,17 +79,18 @@ class _Search:
         return min((Ranked(self._costs.cycles(plan), plan) for plan in plans), key=_score)
 
     def _first_guess(self, plan: Plan) -> Ranked | None:
-        unit_flag = self._choices(self._decided.unit_flag, self._freedoms.unit_flag)[-1]
+        unit_flag = self._unit_flags[-1]
         plan = plan._replace(unit_flag=unit_flag, swizzle=self._swizzles(plan)[0])
         likely = list(itertools.islice(self._depths(plan), _DEPTHS_GUESSED))
         return self._best(likely) if likely else None
 
     def _improved(self, plan: Plan) -> Ranked:
-        flags = self._choices(self._decided.unit_flag, self._freedoms.unit_flag)
         plan = self._best(self._depths(plan)).plan
         plan = self._best(plan._replace(swizzle=swizzle) for swizzle in self._swizzles(plan)).plan
         rotations = self._choices(self._decided.rotate_k, self._may_rotate(plan))
-        return self._best(plan._replace(unit_flag=flag, rotate_k=rotate) for flag in flags for rotate in rotations)
+        return self._best(
+            plan._replace(unit_flag=flag, rotate_k=rotate) for flag in self._unit_flags for rotate in rotations
+        )
 
     def _depths(self, plan: Plan) -> Iterator[Plan]:
         """The plan with each step and panel that fit, the likeliest first."""

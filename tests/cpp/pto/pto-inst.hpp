@@ -127,14 +127,24 @@ template <typename T, typename G> void check_window(T& tile, G& window) {
   assert(window.rows() == tile.rows() && window.shape.at[4] == tile.cols());
 }
 void TLOAD(auto& d, auto& window) { check_window(d, window); EACH(d) d(i, j) = window(i, j); }
-template <typename T, typename G, AtomicType Atomic = AtomicType::AtomicNone> void TSTORE(G& window, T& a) {
+template <typename T, typename G, AtomicType Atomic = AtomicType::AtomicNone, ReluPreMode Relu = ReluPreMode{}>
+void TSTORE(G& window, T& a) {
   check_window(a, window);
   EACH(a) {
-    if constexpr (Atomic == AtomicType::AtomicAdd) window(i, j) = window(i, j) + a(i, j);
-    else window(i, j) = typename std::remove_pointer_t<decltype(window.base)>(a(i, j));
+    auto value = a(i, j);
+    if constexpr (Relu == ReluPreMode::NormalRelu) value = value < 0 ? 0 : value;
+    if constexpr (Atomic == AtomicType::AtomicAdd) window(i, j) = window(i, j) + value;
+    else window(i, j) = typename std::remove_pointer_t<decltype(window.base)>(value);
   }
 }
-template <STPhase, typename T, typename G, AtomicType, ReluPreMode> void TSTORE(G&, T&, int64_t);
+template <STPhase, typename T, typename G, AtomicType Atomic = AtomicType::AtomicNone, ReluPreMode Relu = ReluPreMode{}>
+void TSTORE(G& window, T& a) { TSTORE<T, G, Atomic, Relu>(window, a); }
+template <typename T, typename G, AtomicType = AtomicType::AtomicNone, ReluPreMode = ReluPreMode{}>
+void TSTORE(G&, T&, int64_t);
+template <STPhase, typename T, typename G, AtomicType = AtomicType::AtomicNone, ReluPreMode = ReluPreMode{}>
+void TSTORE(G&, T&, int64_t);
+template <typename T, typename G, typename S, AtomicType = AtomicType::AtomicNone, ReluPreMode = ReluPreMode{}>
+void TSTORE_FP(G&, T&, S&);
 void TMOV(auto& d, auto& a) { EACH(d) d(i, j) = a(i, j); }
 void TMOV(auto& d, auto& a, auto& fp);
 void TEXTRACT(auto& d, auto& a, int64_t row, int64_t col) { EACH(d) d(i, j) = a(row + i, col + j); }
@@ -155,7 +165,13 @@ void multiply(auto& d, auto& a, auto& b, auto start) {
       d(i, j) = sum;
     }
 }
-void TMATMUL(auto& d, auto& a, auto& b) { multiply(d, a, b, [](int, int) { return 0; }); }
+template <AccPhase = AccPhase::Unspecified> void TMATMUL(auto& d, auto& a, auto& b) {
+  multiply(d, a, b, [](int, int) { return 0; });
+}
+template <AccPhase = AccPhase::Unspecified> void TMATMUL_BIAS(auto& d, auto& a, auto& b, auto& bias) {
+  multiply(d, a, b, [&](int, int j) { return bias(0, j); });
+}
+template <AccPhase = AccPhase::Unspecified> void TMATMUL_MX(auto& d, auto&... operands);
 template <AccPhase = AccPhase::Unspecified> void TMATMUL_ACC(auto& d, auto& acc, auto& a, auto& b) { multiply(d, a, b, acc); }
 
 #define ARITHMETIC(NAME, result)                                                                                     \
@@ -179,12 +195,12 @@ DECLARED(TCMPS) DECLARED(TCOLARGMAX) DECLARED(TCOLARGMIN) DECLARED(TCOLEXPANDEXP
 DECLARED(TDEQUANT) DECLARED(TEXTRACT_FP) DECLARED(TFILLPAD) DECLARED(TFILLPAD_EXPAND) DECLARED(TFILLPAD_INPLACE)
 DECLARED(TFMOD) DECLARED(TFMODS) DECLARED(TGATHER) DECLARED(TGATHERB) DECLARED(TGEMV) DECLARED(TGEMV_ACC)
 DECLARED(TGEMV_BIAS) DECLARED(TGEMV_MX) DECLARED(TGET_SCALE_ADDR) DECLARED(TINSERT) DECLARED(TINSERT_FP) DECLARED(TLOG)
-DECLARED(TLRELU) DECLARED(TMATMUL_BIAS) DECLARED(TMATMUL_MX) DECLARED(TMOV_FP) DECLARED(TMRGSORT) DECLARED(TNEG)
+DECLARED(TLRELU) DECLARED(TMOV_FP) DECLARED(TMRGSORT) DECLARED(TNEG)
 DECLARED(TNOT) DECLARED(TOR) DECLARED(TORS) DECLARED(TPACK) DECLARED(TPARTADD) DECLARED(TPARTMAX) DECLARED(TPARTMIN)
 DECLARED(TPARTMUL) DECLARED(TPREFETCH) DECLARED(TPRELU) DECLARED(TPRINT) DECLARED(TRECIP) DECLARED(TRELU) DECLARED(TREM)
 DECLARED(TREMS) DECLARED(TROWARGMAX) DECLARED(TROWARGMIN) DECLARED(TROWEXPANDEXPDIF) DECLARED(TRSQRT) DECLARED(TSCATTER)
 DECLARED(TSEL) DECLARED(TSELS) DECLARED(TSHL) DECLARED(TSHLS) DECLARED(TSHR) DECLARED(TSHRS) DECLARED(TSORT32)
-DECLARED(TSTORE_FP) DECLARED(TSUBC) DECLARED(TSUBSC) DECLARED(TXOR) DECLARED(TXORS)
+DECLARED(TSUBC) DECLARED(TSUBSC) DECLARED(TXOR) DECLARED(TXORS)
 template <GatherOOB = GatherOOB::Undefined> DECLARED(MGATHER)
 template <ScatterAtomicOp = ScatterAtomicOp::None, ScatterOOB = ScatterOOB::Undefined> DECLARED(MSCATTER)
 template <QuantType> DECLARED(TQUANT)
