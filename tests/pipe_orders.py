@@ -1,7 +1,7 @@
 """An oracle for the race checker: runs the pipes of a `TileProgram` in random orders that its sync allows.
 
 It shares no code with the simulator. Each cell holds the number of the instruction that last wrote it, so two orders
-differ if any instruction reads another's result, or if they leave other results behind.
+differ if any instruction reads, or overwrites, another's result.
 """
 
 import operator
@@ -106,7 +106,7 @@ def outcome(items, random):
         chip.perform(random.choice([number for number in ready if number not in slow] or ready))
     if chip.position < len(items) or any(chip.queues.values()):
         return HANG
-    return frozenset(chip.seen.items()), frozenset(chip.memory.items())
+    return chip.seen
 
 
 class _Chip:
@@ -159,18 +159,20 @@ class _Chip:
             self.seen[number] = tuple(self.memory.get(cell) for cell in item.reads)
             return
         self.started[item.pipe].remove(number)
-        self.memory.update(dict.fromkeys(item.writes, number))
         if item.kind == "set_flag":
             self.raised.add(item.flag)
+        else:
+            self.seen[number] += tuple(self.memory.get(cell) for cell in item.writes)
+            self.memory.update(dict.fromkeys(item.writes, number))
 
 
 def in_program_order(items):
     seen, memory = {}, {}
     for number, item in enumerate(items):
         if item.kind == "work":
-            seen[number] = tuple(memory.get(cell) for cell in item.reads)
+            seen[number] = tuple(memory.get(cell) for cell in (*item.reads, *item.writes))
             memory.update(dict.fromkeys(item.writes, number))
-    return frozenset(seen.items()), frozenset(memory.items())
+    return seen
 
 
 def order_matters(module, scalars, random, orders):

@@ -27,7 +27,7 @@ from pypto.lowering.scheduling.planner import Cure, plan, prune
 from pypto.lowering.scheduling.steps import PIPES, Arm, Barrier, Core, Nest, Set, Signal, Step, all_steps
 from pypto.target import Target
 
-_ACKNOWLEDGING_ROUNDS = 4
+_ACKNOWLEDGING_ROUNDS = 8
 
 
 def _plan_flags(core: Core, data: Dependences, target: Target) -> None:

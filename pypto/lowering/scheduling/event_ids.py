@@ -90,7 +90,10 @@ def assign(body: Arm, ids: dict[Route, list[int]]) -> bool:
             own = sum(1 << reuse.numbers[signal] for signal in flag.signals() if signal in reuse.numbers)
             free = [event for event, (end, _, _) in uses.items() if end < set_.first]
             calm = [event for event in free if not (uses[event][1] & overtaken[flag] or uses[event][2] & own)]
-            flag.event = calm[0] if calm else min(free, key=lambda event: uses[event][0])
+            # A flag keeps its id if it can, as acknowledgements may have been planned for that.
+            if flag.event not in (calm or free):
+                flag.event = calm[0] if calm else min(free, key=lambda event: uses[event][0])
+            assert flag.event is not None
             safe &= bool(calm) and not overtaken[flag] & own
             _, waits, passed = uses[flag.event]
             uses[flag.event] = wait.first, waits | own, passed | overtaken[flag]
