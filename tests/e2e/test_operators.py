@@ -1,5 +1,7 @@
 """Runs the cases of every operator, with every check of the simulator on."""
 
+import os
+
 import numpy as np
 import pytest
 from operator_cases import files, outputs_for, widened
@@ -49,7 +51,7 @@ def test_every_operator_has_cases_of_each_kind():
 
 @each("CORRECTNESS")
 def test_result(operator, file, case):
-    check(operator, file, case, "interpreter")
+    check(operator, file, case, os.environ.get("PYPTO_ENGINE") or "interpreter")
 
 
 @each("ERRORS")
