@@ -15,8 +15,8 @@ from pypto.ops.epilogue import Activation, Epilogue, activated, finished, output
 def matmul(
     a: Operand,
     b: Operand,
-    *,
     bias: Operand | None = None,
+    *,
     residual: Operand | None = None,
     activation: Activation | None = None,
     epilogue: Epilogue | None = None,

@@ -38,7 +38,7 @@ def grouped_matmul(
 
     `a` is `[M, K]`, `b` is `[G, K, N]` or with `b_trans` `[G, N, K]`, and `group_ends` holds the G running totals of
     rows. INT8 factors need `scale`, and may have `token_scale` of `[M]`. `scale` and `bias` are `[G, N]`. The rest is
-    as in `matmul` and `quant_matmul`, but `epilogue` sees one tile at a time, so it must work element by element.
+    as in `matmul` and `quant_matmul`.
     """
     m, k = a.expect(["M", "K"], (*FLOATS, DT_INT8))
     groups = b.expect(["G", "N", k] if b_trans else ["G", k, "N"], a.dtype)[0]
@@ -63,7 +63,11 @@ def grouped_matmul(
         token_scale: Tensor | None = None,
         bias: Tensor | None = None,
     ) -> None:
-        _multiply_groups(out, a, b, group_ends, b_trans, schedule, activation, epilogue, scale, token_scale, bias)
+        # An epilogue may look at whole rows or columns, so it cannot be given one tile at a time.
+        result = out if epilogue is None else Tensor(out.shape, DT_FP32)
+        _multiply_groups(result, a, b, group_ends, b_trans, schedule, activation, scale, token_scale, bias)
+        if epilogue is not None:
+            out[:] = finished(result, epilogue, out.dtype)
 
     dtype = one_of("out_dtype", out_dtype or (scale or a).dtype, FLOATS)
     return Plan(grouped_matmul, Operand((m, output_width(n, activation)), dtype), _check_ends(m))
@@ -161,7 +165,6 @@ def _multiply_groups(
     b_trans: bool,
     schedule: MatmulSchedule | None,
     activation: Activation | None = None,
-    epilogue: Epilogue | None = None,
     scale: Tensor | None = None,
     token_scale: Tensor | None = None,
     bias: Tensor | None = None,
@@ -192,7 +195,7 @@ def _multiply_groups(
         for tile in pypto.loop(pypto.ceildiv(end - first, height) * across, parallel=True):
             row, column = first + tile // across * height, tile % across * width
             x = activated(partial(product, group, row, min(height, end - row), column), n, activation)
-            pypto.assemble(finished(x, epilogue, out.dtype), [row, column], out)
+            pypto.assemble(pypto.cast(x, out.dtype), [row, column], out)
 
 
 def _block(schedule: MatmulSchedule | None) -> tuple[int, int]:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import pypto
+
 
 def silu(x):
     return x * (1 + np.tanh(x / 2)) / 2
@@ -26,9 +28,9 @@ def flops(a, b, a_trans=False, b_trans=False):
     return 2 * np.prod([*batch, *a.shape[-2:], b.shape[-2 if b_trans else -1]], dtype=float)
 
 
-def square_and_shift(x):
-    """An epilogue that serves the reference too."""
-    return x * x - 1.0
+def square_and_centre(x):
+    """An epilogue that needs whole rows, and that serves the reference too."""
+    return x * x - (x.mean(-1, keepdims=True) if isinstance(x, np.ndarray) else pypto.mean(x, -1, keepdim=True))
 
 
 def ends(*sizes, dtype=np.int32):

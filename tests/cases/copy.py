@@ -13,6 +13,7 @@ CORRECTNESS = [
     Case("f16", src=normal(1536, dtype=F16)),
     Case("ragged bf16", src=normal(3, 5, 7, 11, dtype=BF16)),
     Case("int64", src=integers(33, 7, dtype=np.int64, low=-(2**62), high=2**62)),
+    Case("doubles", src=normal(5, 9, dtype=np.float64)),
     Case("no axes", src=normal()),
     Case("empty", src=normal(4, 0)),
     Case("activations", src=normal(4093, 1024), slow=True),

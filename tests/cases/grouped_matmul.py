@@ -1,5 +1,5 @@
 import numpy as np
-from cases._gemm import ACTIVATIONS, ends, product, skewed, square_and_shift
+from cases._gemm import ACTIVATIONS, ends, product, skewed, square_and_centre
 from operator_cases import BF16, F16, I8, Case, Refusal, Work, integers, normal, uniform
 
 from pypto import MatmulSchedule
@@ -33,7 +33,7 @@ def grouped(name, group_ends, k, n, dtype=F16, b_trans=False, **others):
 
 CORRECTNESS = [
     grouped("empty groups", ends(0, 130, 0, 0, 1, 128, 45, 0), 72, 300),
-    grouped("one group", ends(50, dtype=np.int64), 40, 33, BF16, b_trans=True, epilogue=square_and_shift),
+    grouped("one group", ends(50, dtype=np.int64), 40, 300, BF16, b_trans=True, epilogue=square_and_centre),
     grouped("swiglu and bias", ends(3, 0, 140), 64, 600, bias=normal(3, 600), activation="swiglu"),
     grouped("w8a8", ends(20, 0, 150, 7, 1), 100, 270, I8),
     grouped("own block", skewed(100, 11), 48, 80, schedule=MatmulSchedule(block=(16, 32, 32))),

@@ -1,4 +1,4 @@
-from cases._gemm import ACTIVATIONS, flops, product, square_and_shift
+from cases._gemm import ACTIVATIONS, flops, product, square_and_centre
 from operator_cases import BF16, F16, F32, Case, Refusal, Work, integers, normal
 
 import pypto
@@ -29,7 +29,7 @@ CORRECTNESS = [
     gemm("silu and residual", 40, 64, 50, BF16, batch=(2,), activation="silu", residual=normal(2, 40, 50, dtype=BF16)),
     gemm("swiglu", 140, 72, 1100, bias=normal(1100), activation="swiglu"),
     gemm("swiglu, b transposed", 9, 72, 46, b_trans=True, activation="swiglu"),
-    gemm("own epilogue", 70, 100, 90, epilogue=square_and_shift),
+    gemm("own epilogue", 70, 100, 90, epilogue=square_and_centre),
     gemm(
         "block, swizzle, split-K and epilogue",
         *(100, 600, 200),

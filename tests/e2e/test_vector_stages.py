@@ -160,6 +160,14 @@ def test_the_sum_of_exponentials_of_nothing_is_zero():
     run(kernel, [randn(3, 0)], np.zeros(3, np.float32))
 
 
+def test_doubles_are_moved_and_filled():
+    def kernel(x, out):
+        out[:] = pypto.concat([pypto.transpose(x, 0, 1), pypto.full([6, 2], 0.1, pypto.DT_DOUBLE)], 1)
+
+    x = randn(5, 6, dtype=np.float64)
+    run(kernel, [x], np.hstack([x.T, np.full((6, 2), 0.1)]), 0)
+
+
 def test_short_rows_are_faster_as_columns():
     def kernel(x, out):
         out[:] = x - pypto.sum(x, 1, True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import i32
+from xdsl.dialects.builtin import f64, i32, i64
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
@@ -28,7 +28,7 @@ class VectorTransfers:
         window, transposed = self._window(node, axes)
         rows, cols = self._ops.shape(axes)
         tile = self._builder.tile(node.element, *((cols, rows) if transposed else (rows, cols)))
-        self._builder.run(pto.TLoadOp, window, tile)
+        self._builder.run(pto.TLoadOp, window, self._movable(tile))
         return Value(self._transpose(tile) if transposed else tile, axes)
 
     def store(self, node: Node, operands: Sequence[Operand]) -> None:
@@ -103,7 +103,15 @@ class VectorTransfers:
 
     def _store(self, node: Node, tile: Tile, window: SSAValue) -> None:
         assert isinstance(node.op, pypto.AssembleOp)
-        self._builder.run(pto.TStoreOp, tile, window, atomic=pto.AtomicType.ADD if node.op.accumulate else None)
+        self._builder.run(
+            pto.TStoreOp, self._movable(tile), window, atomic=pto.AtomicType.ADD if node.op.accumulate else None
+        )
+
+    def _movable(self, tile: Tile) -> SSAValue:
+        """No transfer knows doubles, so they move as integers."""
+        if tile.element != f64:
+            return tile.value
+        return self._builder.value(pto.BitcastOp(tile.value, tile.type.replace(element_type=i64)))
 
     def _window(self, node: Node, axes: Axes, lanes: Lanes | None = None) -> tuple[SSAValue, bool]:
         """The current tile's part of GM, and whether its rows there are the tile's columns."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import i32, i64
+from xdsl.dialects.builtin import f64, i32, i64
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
@@ -24,6 +24,8 @@ def elementwise(builder: TileBuilder, op: pypto.ElementwiseOp, inputs: Sequence[
 
 
 def fill(builder: TileBuilder, scalar: SSAValue, result: Tile) -> None:
+    if scalar.type == f64:
+        scalar = builder.value(arith.BitcastOp(scalar, i64))
     upper = builder.value(arith.ShRSIOp(scalar, builder.scalar(32, i64)))
     low, high = (builder.value(arith.TruncIOp(value, i32)) for value in (scalar, upper))
     words = _ones(builder, result)

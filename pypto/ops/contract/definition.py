@@ -43,9 +43,17 @@ class Operator:
         self.prepare = self._with_output(
             f"prepare_{name}", self._prepare, f"Check and compile `{name}`, and return it as a `Prepared`."
         )
+        self.into.__qualname__, self.prepare.__qualname__ = f"{name}.into", f"{name}.prepare"
 
     def __repr__(self) -> str:
         return f"<operator {self.__name__}>"
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Operator:
+        # With this, `help` and `inspect` take an operator for a function, and show its signature.
+        return self
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         given = _bind(self.__name__, self.__signature__, args, kwargs)
@@ -64,7 +72,7 @@ class Operator:
         def entry_point(*args: Any, **kwargs: Any) -> Any:
             return action(_bind(name, signature, args, kwargs))
 
-        entry_point.__name__ = entry_point.__qualname__ = name
+        entry_point.__name__ = name
         entry_point.__module__, entry_point.__doc__ = self.__module__, f"{summary}\n\n{self.__doc__}"
         entry_point.__signature__ = signature  # type: ignore[attr-defined]
         return entry_point
@@ -151,7 +159,11 @@ def _is_instance(value: Any, wanted: Any) -> bool:
 def _engine(backend: Any) -> str:
     if backend is None:
         return os.environ.get("PYPTO_ENGINE") or "fast"
-    if not isinstance(backend, str) or backend not in _BACKENDS:
+    if not isinstance(backend, str):
+        raise ArgumentTypeError(
+            f"argument 'backend' must be str, not {type(backend).__name__}; give options by keyword"
+        )
+    if backend not in _BACKENDS:
         raise BackendError(f"the backend {backend!r} cannot run here; choose 'fast' or 'interpreter'")
     return backend
 

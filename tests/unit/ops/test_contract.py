@@ -1,5 +1,7 @@
 import gc
 import inspect
+import pickle
+import pydoc
 import weakref
 
 import ml_dtypes
@@ -41,6 +43,12 @@ def test_the_three_entry_points_have_signatures_and_docstrings():
         for entry in (name, f"{name}_", f"prepare_{name}"):
             assert entry in ops.__all__ and getattr(ops, entry).__name__ == entry
             assert getattr(ops, name).__doc__ in getattr(ops, entry).__doc__
+
+
+def test_the_entry_points_can_be_pickled_and_asked_for_help():
+    entries = [ops.rope, ops.rope_, ops.prepare_rope]
+    assert pickle.loads(pickle.dumps(entries)) == entries
+    assert "rope(src: Array, cos: Array" in pydoc.plaintext.document(ops.rope)
 
 
 def test_a_misspelt_name_or_argument_is_named():
