@@ -128,6 +128,8 @@ def main(sections):
     compile_times, met = [], []
     ratios = {name: list(against_experts(name, compile_times)) for name in SUITE if name in sections}
     shares = list(shares_of_peak()) if "peak" in sections else []
+    for name, section in ratios.items():
+        print(f"{name:<10}geometric mean {statistics.geometric_mean(section):.2f}, worst {max(section):.3f}")
     if "G1" in ratios:
         worst = max(ratios["G1"])
         met.append(verdict("worst ratio on G1's shapes", f"{worst:.3f}", worst <= 1, "at most 1"))
