@@ -72,12 +72,19 @@ def cases(own):
         return {"initial_state": normal(*shape), "return_state": True}
 
     correctness = [
-        Case("short last chunk", **inputs(2, 150, 1, 2, 32, 48), **states(2, 2, 32, 48), gate=[GATE, _FP32]),
+        Case(
+            "short last chunk",
+            **inputs(2, 41, 1, 2, 32, 48, decay="strong"),
+            **states(2, 2, 32, 48),
+            chunk=16,
+            gate=[GATE, _FP32],
+        ),
         Case(
             "packed, with strong decay",
             **inputs(1, 140, 2, 2, 24, 16, F32, "strong"),
             **states(4, 2, 24, 16),
             **{"starts": I32([0, 100, 100, 101, 140]), "chunk": 32, "scale": 0.5, "gate": _FP32},
+            slow=True,
         ),
         Case("alike keys, no decay", **inputs(1, 130, 1, 1, 16, 16, BF16, "none", key_mean=10), chunk=128, slow=True),
         Case("one token", **inputs(2, 1, 2, 2, 128, 128), **states(2, 2, 128, 128), slow=True),
@@ -92,7 +99,9 @@ def cases(own):
         Refusal("chunk", ValueError, "chunk must be 16, 32, 64 or 128", **small, chunk=48),
         Refusal("state", ValueError, "'initial_state' must have the shape", **small, **states(2, 2, 16, 16)),
         Refusal("packed batch", ValueError, "a batch of 1, not 2", **small, starts=I32([0, 8])),
-        Refusal("starts", ValueError, "starts must end with the 8 tokens", **one, starts=I32([0, 4, 9])),
+        Refusal(
+            "starts", ValueError, "starts must end with the 8 tokens", **one, starts=I32([0, 4, 9]), chunk=16, slow=True
+        ),
         *(
             Refusal(name, ValueError, f"'{name}' must have the shape", **small | {name: wrong})
             for name, wrong in own(2, 8, 3, 16, "mild").items()

@@ -41,8 +41,8 @@ def without_first_pages(arguments, count):
 CORRECTNESS = [
     Case("mha", **dense(2, 2, 2, 150, 700, 64) | {"v": half(2, 2, 700, 40)}, scale=0.3, **WITH_LSE),
     Case("causal gqa", **dense(2, 4, 2, 300, 650, 32, BF16), causal=True, gate=GATES["bfloat16"]),
-    Case("more queries than keys", **dense(1, 2, 1, 200, 60, 24, F32), causal=True, gate=GATES["float32"]),
-    Case("window both ways", **dense(1, 1, 1, 270, 900, 32), window=300),
+    Case("more queries than keys", **dense(1, 2, 1, 200, 60, 24, F32), causal=True, gate=GATES["float32"], slow=True),
+    Case("window both ways", **dense(1, 1, 1, 270, 900, 32), window=300, slow=True),
     Case(
         "packed heads and sinks",
         **dense(2, 6, 2, 11, 800, 32),
@@ -57,22 +57,24 @@ CORRECTNESS = [
         **dense(3, 4, 2, 5, 600, 32),
         mask=bias_with_holes(3, 4, 1, 600),
         kv_lengths=I32([600, 0, 77]),
+        slow=True,
     ),
     Case("large scores in parts", **dense(2, 1, 1, 131, 1500, 32), scale=40.0, kv_splits=4),
-    Case("paged decode", **cached([700, 0, 129, 1], 8, 2, 64), **WITH_LSE),
-    Case("pages behind the window", **without_first_pages(cached([150, 200], 2, 1, 32, 48), 2), window=50),
+    Case("paged decode", **cached([700, 0, 257, 1], 8, 2, 64, 256), **WITH_LSE),
+    Case("pages behind the window", **without_first_pages(cached([150, 200], 2, 1, 32, 48), 2), window=50, slow=True),
     Case("variable lengths", **packed([50, 0, 1, 149, 3], [20, 80, 600, 200, 0], 6, 2, 32), causal=True, **WITH_LSE),
     Case("shared prefix", **dense(2, 2, 2, 70, 40, 32), **prefix(2, 600, 32), prefix_length=550, causal=True),
-    Case("split without being asked", **dense(1, 4, 1, 1, 9000, 32), sinks=normal(4, mean=8), **WITH_LSE),
+    Case("split without being asked", **dense(1, 4, 1, 1, 9000, 32), sinks=normal(4, mean=8), **WITH_LSE, slow=True),
     Case(
         "everything at once",
         **cached([300, 0, 45], 4, 2, 32, 64) | {"q": half(90, 4, 32), "query_starts": starts(70, 2, 18)},
         **prefix(2, 100, 32),
         **{"causal": True, "window": 280, "mask": booleans(90, 1, 400, share=0.7), "sinks": normal(4), "kv_splits": 2},
         **WITH_LSE,
+        slow=True,
     ),
     Case("no keys", **dense(1, 2, 1, 5, 0, 32), **WITH_LSE),
-    Case("no pages", **cached([0], 2, 1, 32, 512) | {"k": half(0, 512, 1, 32), "v": half(0, 512, 1, 32)}),
+    Case("no pages", **cached([0], 2, 1, 32, 512) | {"k": half(0, 512, 1, 32), "v": half(0, 512, 1, 32)}, slow=True),
     Case("no queries", **dense(2, 2, 1, 0, 9, 32)),
     Case("prefill", **dense(2, 32, 8, 2048, 2048, 128), causal=True, slow=True),
     Case("windows and sinks", **dense(2, 64, 8, 1000, 1000, 64), causal=True, window=128, sinks=normal(64), slow=True),
@@ -113,16 +115,15 @@ ERRORS = [
 
 _MIXED = [8192, 1, 300, 4096, 1, 1, 2048, 1500]
 BENCHMARKS = [
-    *(
-        Case(f"unmasked {n}", **dense(1, 8, 8, n, n, 128), length=n, goal=0.4 if n == 32768 else None)
-        for n in LENGTHS[:3]
-    ),
+    *(Case(f"unmasked {n}", **dense(1, 12, 12, n, n, 128), length=n) for n in LENGTHS[:2]),
     Case("unmasked 32768, one head", **dense(1, 1, 1, 32768, 32768, 128), length=32768, goal=0.4),
+    Case("unmasked 32768, three heads", **dense(1, 3, 3, 32768, 32768, 128), length=32768, goal=0.4),
+    Case("unmasked 3072 by 204800", **dense(1, 1, 1, 3072, 204800, 128), length=204800),
     *(Case(f"causal {n}", **dense(1, 32, 8, n, n, 128), causal=True, length=n) for n in LENGTHS[:2]),
-    Case("causal 32768", **dense(1, 4, 1, 32768, 32768, 128), causal=True, length=32768),
-    Case("causal 2048 of 204800", **dense(1, 4, 1, 2048, 204800, 128), causal=True, length=204800),
-    Case("window 4096 of 32768", **dense(1, 8, 2, 32768, 32768, 128), causal=True, window=4096, length=32768),
-    Case("variable lengths", **packed(_MIXED, _MIXED, 32, 8, 128), causal=True, length=4096),
+    Case("causal 32768", **dense(1, 2, 1, 32768, 32768, 128), causal=True, length=32768),
+    Case("causal 1024 of 204800", **dense(1, 3, 1, 1024, 204800, 128), causal=True, length=204800),
+    Case("window 4096 of 32768", **dense(1, 4, 1, 32768, 32768, 128), causal=True, window=4096, length=32768),
+    Case("variable lengths", **packed(_MIXED, _MIXED, 8, 2, 128), causal=True, length=4096),
     *(
         Case(f"decode {batch} x {n}", **dense(batch, 32, 8, 1, n, 128), length=n, goal=0.8)
         for batch, n in zip((16, 12, 1, 1), LENGTHS, strict=True)

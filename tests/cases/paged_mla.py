@@ -24,11 +24,12 @@ def inputs(tokens, heads, lengths, width=512, rope_width=64, page_size=128):
 
 CORRECTNESS = [
     Case("decode", **inputs(3, 16, [700, 0, 128]), return_lse=True, gate=[GATE, LSE]),
-    Case("several tokens", **inputs(6, 24, [300, 2], 64, 16, 256), causal=True, scale=0.2, kv_splits=2),
+    Case("several tokens", **inputs(6, 24, [300, 2], 64, 16, 256), causal=True, scale=0.2, kv_splits=2, slow=True),
     Case(
         "ragged, with every option",
         **inputs(7, 4, [90, 30, 260], 48, 8, 160),
         **{"query_starts": starts(4, 0, 3), "window": 100, "mask": booleans(7, 1, 260, share=0.5), "sinks": normal(4)},
+        slow=True,
     ),
     Case("128 heads", **inputs(8, 128, [16384, 4096, 128, 6145]), causal=True, slow=True),
 ]

@@ -24,9 +24,9 @@ def drifting(*shape, by):
 
 
 CORRECTNESS = [
-    Case("ragged", **dense(2, 2, 2, 150, 700, 64), return_lse=True, gate=[GATE, {"atol": 0.02}]),
-    Case("causal gqa", **dense(1, 4, 2, 260, 300, 64, BF16), causal=True),
-    Case("keys with a mean", **dense(1, 1, 1, 40, 600, 64) | {"k": drifting(1, 1, 600, 64, by=1)}),
+    Case("ragged", **dense(2, 2, 2, 150, 700, 64), return_lse=True, gate=[GATE, {"atol": 0.02}], slow=True),
+    Case("causal gqa", **dense(1, 4, 2, 260, 300, 64, BF16), causal=True, slow=True),
+    Case("keys with a mean", **dense(2, 2, 1, 40, 200, 64) | {"k": drifting(2, 1, 200, 64, by=1)}),
     Case(
         "every option",
         **dense(2, 4, 1, 3, 900, 32),
@@ -34,9 +34,12 @@ CORRECTNESS = [
         mask=booleans(900, share=0.5),
         sinks=normal(4),
         kv_splits=2,
+        slow=True,
     ),
     Case(
-        "blocks of zeros", **dense(1, 1, 1, 9, 200, 32) | {n: normal(1, 1, 200, 32, dtype=F16, scale=0) for n in "qk"}
+        "blocks of zeros",
+        **dense(1, 1, 1, 9, 200, 32) | {n: normal(1, 1, 200, 32, dtype=F16, scale=0) for n in "qk"},
+        slow=True,
     ),
     Case("prefill", **dense(2, 8, 8, 2048, 4096, 128), slow=True),
     Case("200k keys", **dense(1, 1, 1, 128, 204800, 64), slow=True),

@@ -10,11 +10,11 @@ import pypto
 from pypto import DT_BOOL, DT_FP32, Tensor
 from pypto.ops.attention.checks import Options
 from pypto.ops.attention.keys import Rows, Span
-from pypto.ops.attention.queries import TASK_ROWS, Index, Queries, Task
+from pypto.ops.attention.queries import Index, Queries, Task
 from pypto.ops.attention.softmax import OnlineSoftmax
 
 _TILE_KEYS = 512
-_LONG_KEYS = 32768
+_FEW_ROWS = 32
 _WIDE_VALUES = 512
 """From this width, short tiles keep the loads that miss L2 evenly spread in time."""
 _MOST_BLOCKS = 8
@@ -83,14 +83,11 @@ class Attention:
         return int(min(self.most_keys, self.options.band.width(self.queries.task_tokens)))
 
     def _tile_keys(self, splits: int) -> int:
-        """Each tile stores a partial output, so long ones store less; but they take longer to fill the pipeline."""
-        keys, rows = math.ceil(self._most_seen / splits), self.queries.task_rows
+        """Long tiles have fewer hand-overs and partial outputs, but take longer to fill the pipeline."""
+        keys, has_few_rows = math.ceil(self._most_seen / splits), self.queries.task_rows <= _FEW_ROWS
         if self.out.shape[-1] >= _WIDE_VALUES:
-            return _TILE_KEYS // (2 if rows > TASK_ROWS // 2 else 4)
-        if self.options.band.before is None and self.most_keys <= 2 * _TILE_KEYS:
-            # With one tile in each task, the compiler overlaps whole tasks instead.
-            return 128 * max(1, math.ceil(keys / 128))
-        return _TILE_KEYS * (2 if rows > TASK_ROWS // 2 and keys >= _LONG_KEYS else 1)
+            return _TILE_KEYS // (4 if has_few_rows else 2)
+        return _TILE_KEYS * (2 if keys >= (4 if has_few_rows else 32) * _TILE_KEYS else 1)
 
     def _natural_splits(self) -> int:
         """The number of parts that ends soonest, when tasks are so few that their last round leaves cores idle."""

@@ -66,11 +66,12 @@ class Queries:
 
     def _owner(self, block: Index, starts: Tensor) -> Index:
         """The sequence that a block belongs to, by binary search."""
-        found: Index = 0
-        for bit in reversed(range((self.sequences - 1).bit_length())):
-            candidate = min(found + (1 << bit), self.sequences - 1)
-            found = candidate if self._first_block(candidate, starts) <= block else found
-        return found
+        low: Index = 0
+        high: Index = self.sequences
+        for _ in pypto.loop((self.sequences - 1).bit_length()):
+            middle = (low + high) // 2
+            low, high = (middle, high) if self._first_block(middle, starts) <= block else (low, middle)
+        return low
 
 
 @dataclass(frozen=True)
