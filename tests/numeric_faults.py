@@ -160,6 +160,13 @@ def exponential_less_one(x: ANY, fixed) -> ANY:
     return growth / x
 
 
+@planted("sub", "cancellation", np.abs(randn(8, 64)) * 1e6 + 1e6)
+def small_gap_between_roots(x: ANY, fixed) -> ANY:
+    above = pypto.sqrt(x + 1.0)
+    below = pypto.sqrt(x)
+    return 1.0 / (above + below) if fixed else above - below  # fault
+
+
 @planted("cast", "narrowing cast", randn(8, 64) + 500)
 def narrowed_before_centring(x: ANY, fixed) -> ANY:
     v = x if fixed else pypto.cast(x, F16)  # fault

@@ -33,6 +33,7 @@ _TIE = 4
 _GROSS = 30
 """The search is about the errors within this factor of the largest."""
 _SHARE_ALLOWED = 1e-3
+_NEGLIGIBLE = 1e-5
 
 
 def bisect(
@@ -94,7 +95,7 @@ class Bisection:
     def find(self) -> Finding | None:
         if found := self._goldens.first_wrong_variable(self._survey.bindings(), self._exact_bindings, self._noise):
             return found
-        for explain in (self._explain_nonfinite, self._explain_error, self._explain_lost_range):
+        for explain in (self._explain_nonfinite, self._explain_error, self._explain_small_output):
             for name in self._actual:
                 if (found := explain(name)) is not None:
                     return found
@@ -141,11 +142,14 @@ class Bisection:
         symptom = self._beyond_noise(name, 1)
         return self._search(symptom) if symptom else None
 
-    def _explain_lost_range(self, name: str) -> Finding | None:
+    def _explain_small_output(self, name: str) -> Finding | None:
         """The standard lets any error below 0.001 pass, even in an output that is smaller than that throughout."""
         symptom = None if name in self._goldens.outputs else self._beyond_noise(name, 16)
-        found = self._search(symptom) if symptom else None
-        return found if found and found.cause in (findings.OVERFLOW, findings.UNDERFLOW) else None
+        if symptom is None:
+            return None
+        # A residual, whose true value is 0, is rounding noise by nature.
+        actual, reference = (np.abs(values[symptom.cells]) for values in (symptom.actual, symptom.reference))
+        return self._search(symptom) if np.median(reference) > _NEGLIGIBLE * np.median(actual) else None
 
     def _beyond_noise(self, name: str, margin: float) -> _Symptom | None:
         actual, reference, element = self._actual[name], self.reference[name], element_in(self.declared[name])

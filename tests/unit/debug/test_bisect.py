@@ -48,6 +48,11 @@ def choices_near_ties(x: ANY) -> (ANY, ANY):
     return pypto.cast(pypto.cast(scores * 127.0, I8, pypto.CastMode.CAST_RINT), BF16), pypto.topk(scores, 8)[1]
 
 
+def residual(x: ANY) -> ANY:
+    wide = pypto.cast(x, F32) * 1.1
+    return pypto.sum(wide - pypto.mean(wide, -1, True), -1, True)
+
+
 def hashing_that_wraps(x: ANY) -> ANY:
     return pypto.cast(pypto.uniform(x.shape, 7), F16) + x
 
@@ -57,7 +62,7 @@ def bits_of_floats(x: ANY) -> ANY:
 
 
 @pytest.mark.parametrize(
-    "kernel", [masked_overflow, intended_infinities, choices_near_ties, hashing_that_wraps, bits_of_floats]
+    "kernel", [masked_overflow, intended_infinities, choices_near_ties, residual, hashing_that_wraps, bits_of_floats]
 )
 def test_what_is_harmless_or_meant_is_no_finding(kernel):
     assert bisect(kernel, randn(16, 128, dtype=np.float16)) is None
