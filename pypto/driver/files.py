@@ -7,8 +7,7 @@ import io
 import linecache
 import os
 import re
-import shutil
-import uuid
+import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +17,7 @@ import numpy as np
 from pypto.driver.arguments import Array
 from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
 from pypto.limits import FILE_BYTES
+from pypto.saving import replace_file
 
 StrPath = str | os.PathLike[str]
 
@@ -86,15 +86,8 @@ def write_whole(path: StrPath, data: bytes) -> None:
             # A device or a pipe cannot be replaced, and has nothing to lose.
             Path(path).write_bytes(data)
             return
-        final = Path(path).resolve()
-        draft = final.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            draft.write_bytes(data)
-            if final.exists():
-                shutil.copymode(final, draft)
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+        final = Path(os.path.realpath(path))
+        replace_file(final, data, stat.S_IMODE(final.stat().st_mode) if final.exists() else None)
     except (OSError, ValueError) as error:
         raise PyptoError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', error)}") from None
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
+
+from pypto.saving import replace_file
 
 _FORMAT = b"pypto object 1\n"
 _SUFFIX = ".object"
@@ -60,10 +61,7 @@ def keep(key: str, contents: bytes) -> None:
         return
     name = _name(key)
     with suppress(OSError):
-        handle, partial = tempfile.mkstemp(_SUFFIX, dir=folder)
-        with open(handle, "wb") as file:
-            file.write(_header(name, contents) + contents)
-        os.replace(partial, folder / name)
+        replace_file(folder / name, _header(name, contents) + contents, 0o600)
         # One name in 256 starts so, which is often enough.
         if name.startswith("00"):
             files = sorted(folder.glob(f"*{_SUFFIX}"), key=lambda path: path.stat().st_mtime)
