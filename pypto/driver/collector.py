@@ -9,8 +9,10 @@ from contextlib import contextmanager
 def collector_paused() -> Iterator[None]:
     """A long program is many objects that all stay alive, which Python's collector would scan again and again."""
     was_enabled = gc.isenabled()
-    gc.disable()
     try:
+        # Only whoever will turn it on again turns it off: another thread's pause may end at any moment.
+        if was_enabled:
+            gc.disable()
         yield
     finally:
         if was_enabled:

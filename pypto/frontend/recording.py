@@ -149,7 +149,8 @@ def _attempt(trace: Trace, function: Any, signature: Signature, call: Call, opti
     body = trace.scope
     storages = {parameter.name: _add_parameter(trace, parameter) for parameter in call.parameters}
     bound = call.bound.signature.bind(*call.bound.args, **call.bound.kwargs)
-    for name in call.bound.arguments.keys() - dict(call.constants).keys():
+    constants = dict(call.constants)
+    for name in (name for name in call.bound.arguments if name not in constants):
         given = call.bound.arguments[name]
         tensors = [Tensor.on(storages[label], label, signature.formats.get(name)) for label in labelled(name, given)]
         bound.arguments[name] = tensors[0] if name in storages else tensors

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -185,16 +186,21 @@ class options:
 
     def __init__(self, name: str = "", **groups: Any):
         self._groups = groups
-        self._saved: list[Settings] = []
+        self._saved: dict[int, list[Settings]] = {}
+        """For each thread, as several may be inside one of these."""
 
     def __enter__(self) -> options:
         saved = SETTINGS.get()
-        apply_options(self._groups)
-        self._saved.append(saved)
+        try:
+            apply_options(self._groups)
+        except BaseException:
+            SETTINGS.set(saved)
+            raise
+        self._saved.setdefault(threading.get_ident(), []).append(saved)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        SETTINGS.set(self._saved.pop())
+        SETTINGS.set(self._saved[threading.get_ident()].pop())
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(function)

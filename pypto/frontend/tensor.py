@@ -56,7 +56,7 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
         trace.builder.vec_tile = SETTINGS.get().vec_request
         if not args:
             args = tuple(kwargs.pop(synonym) for synonym in synonyms if synonym in kwargs)
-        for other in spellings.keys() & kwargs.keys():
+        for other in sorted(spellings.keys() & kwargs.keys()):
             if spellings[other] not in kwargs:
                 kwargs[spellings[other]] = kwargs.pop(other)
         is_inner, trace.in_operation = trace.in_operation, True

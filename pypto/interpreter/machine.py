@@ -5,12 +5,9 @@ from __future__ import annotations
 import io
 import threading
 from collections.abc import Callable, Container, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
@@ -19,6 +16,7 @@ from xdsl.ir import Operation, SSAValue
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, target_of
 from pypto.interpreter.base import PreparedInterpreter
+from pypto.interpreter.blas import one_blas_thread
 from pypto.interpreter.buffer import Buffer, Pointer
 from pypto.interpreter.core import Chip
 from pypto.interpreter.cross_core import CrossCoreFunctions
@@ -45,13 +43,6 @@ _DEVICE_FUNCTIONS = (
     QueueFunctions,
     DebugFunctions,
 )
-
-_thread_pools = cache(ThreadpoolController)
-
-
-def one_blas_thread(is_needed: bool) -> AbstractContextManager[Any]:
-    """Tiles are too small to share out: threads in BLAS only wait for one another, at length on a busy machine."""
-    return _thread_pools().limit(limits=1, user_api="blas") if is_needed else nullcontext()
 
 
 class Machine:

@@ -27,10 +27,10 @@ from pypto.backend.fast.verdicts import Verdicts
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HOST, argument_names
 from pypto.errors import PyptoError, PyptoWarning
+from pypto.interpreter.blas import one_blas_thread
 from pypto.interpreter.buffer import Buffer, Pointer
 from pypto.interpreter.host import workspace_maker
 from pypto.interpreter.launch import Kernel
-from pypto.interpreter.machine import one_blas_thread
 from pypto.interpreter.scalars import fitter
 from pypto.interpreter.simulator import Simulator, entries_of
 from pypto.progress import Progress

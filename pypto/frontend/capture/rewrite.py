@@ -6,8 +6,10 @@ import ast
 import inspect
 import itertools
 from collections.abc import Sequence
+from contextlib import suppress
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pypto.frontend.capture import names
 from pypto.frontend.capture.jumps import remove_jumps
@@ -17,16 +19,17 @@ from pypto.frontend.capture.syntax import expression, statements
 RUNTIME = "__pypto__"
 
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-_cache: dict[tuple[str, CodeType], CodeType | None] = {}
+_cache: WeakKeyDictionary[CodeType, dict[str, CodeType | None]] = WeakKeyDictionary()
+"""Then by file, which the equality of code leaves out."""
 
 
 def rewritten_code(code: CodeType, namespace: dict[str, Any]) -> CodeType | None:
     """None when the function has to run as it is."""
-    key = code.co_filename, code
-    if key not in _cache:
-        definition = None if code.co_flags & _SUSPENDS else definition_of(code, namespace)
-        _cache[key] = compile_like(code, _Rewriter().visit(definition), [RUNTIME]) if definition else None
-    return _cache[key]
+    with suppress(KeyError):
+        return _cache[code][code.co_filename]
+    definition = None if code.co_flags & _SUSPENDS else definition_of(code, namespace)
+    rewritten = compile_like(code, _Rewriter().visit(definition), [RUNTIME]) if definition else None
+    return _cache.setdefault(code, {}).setdefault(code.co_filename, rewritten)
 
 
 def _can_defer(*nodes: ast.AST) -> bool:

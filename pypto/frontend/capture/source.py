@@ -8,10 +8,11 @@ import dis
 import functools
 import linecache
 import re
-import warnings
 from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
+
+from pypto.frontend.capture.compiler import compiling_again, parse
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -33,8 +34,7 @@ def definition_of(code: CodeType, namespace: dict[str, Any]) -> Definition | Non
 def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
     found: dict[tuple[str, int], list[Definition]] = {}
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+        tree = parse(text)
     except (SyntaxError, ValueError):
         return found
     for node in ast.walk(tree):
@@ -65,10 +65,10 @@ def compile_like(code: CodeType, definition: Definition, free_names: Sequence[st
         statement = ast.FunctionDef(**{**vars(definition), "name": _NAME})
     # The class is there to mangle private names as the original's did.
     classes = re.findall(r"(\w+)\.(?!<locals>)", code.co_qualname) or ["_"]
-    wrapper: Any = ast.parse(f"class {classes[-1]}:\n def wrapper({', '.join([*code.co_freevars, *free_names])}): pass")
+    wrapper = parse(f"class {classes[-1]}:\n def wrapper({', '.join([*code.co_freevars, *free_names])}): pass")
     wrapper.body[0].body[0].body = [statement]
     flags = code.co_flags & __future__.annotations.compiler_flag
-    with warnings.catch_warnings(action="ignore"):
+    with compiling_again():
         compiled = compile(wrapper, code.co_filename, "exec", flags, dont_inherit=True)
     for _level in ("class", "wrapper", "definition"):
         *_, compiled = _inner_code(compiled)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 from typing import Any
 
+from pypto.frontend.capture.compiler import parse
+
 
 class _Filler(ast.NodeTransformer):
     def __init__(self, place: Any, holes: dict[str, Any]):
@@ -24,8 +26,8 @@ class _Filler(ast.NodeTransformer):
 
 def statements(template: str, place: ast.AST, **holes: Any) -> list[ast.stmt]:
     """Parse `template`, putting an expression or a list of statements in place of each name in `holes`."""
-    return _Filler(place, holes).visit(ast.parse(template)).body
+    return _Filler(place, holes).visit(parse(template)).body
 
 
 def expression(template: str, place: ast.AST, **holes: Any) -> ast.expr:
-    return _Filler(place, holes).visit(ast.parse(template, mode="eval").body)
+    return _Filler(place, holes).visit(parse(template, mode="eval").body)
