@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -261,7 +262,10 @@ def _costs(name: str, scale: int, threads: int) -> tuple[float, float, float]:
     """The first call with its checks, a warm call, and the memory that the arguments and the calls add."""
 
     def peak() -> int:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        # On Linux `getrusage` starts from the parent's peak.
+        if (status := Path("/proc/self/status")).exists():
+            return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
     CASES[name].compile(CASES[name].arguments(1), threads=threads)()
     before = peak()
