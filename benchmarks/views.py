@@ -12,12 +12,8 @@ import pypto
 from pypto import DT_FP16, DT_FP32, Tensor
 
 ROOT = Path(__file__).parents[1]
-FRAME = """Math.min(...Array.from({ length: 7 }, () => {
-    const start = performance.now();
-    draw();
-    for (const { canvas } of charts) canvas.getContext("2d").getImageData(0, 0, 1, 1);
-    return performance.now() - start;
-}))"""
+FRAME = "draw(); for (const { canvas } of charts) canvas.getContext('2d').getImageData(0, 0, 1, 1)"
+FRAMES = 8
 
 
 def product(a: Tensor(), b: Tensor()) -> Tensor():
@@ -39,13 +35,24 @@ def cpu_seconds(action, *args):
     return action(*args), time.process_time() - start
 
 
+def renderer_seconds(tab):
+    return {item["name"]: item["value"] for item in tab.send("Performance.getMetrics")["metrics"]}["ProcessTime"]
+
+
+def frame(tab):
+    start = renderer_seconds(tab)
+    for _ in range(FRAMES):
+        tab.evaluate(FRAME)
+    return f"{1000 * (renderer_seconds(tab) - start) / FRAMES:.0f} ms"
+
+
 def views(folder):
     sys.path.insert(0, str(ROOT / "tests"))
     from browser import CHROMIUM, browser
 
     print("| Instructions | `profile` | `save_html` | Page | Opening | Frame | Zoomed | `save_trace` | Trace |")
     print("|---|---|---|---|---|---|---|---|---|")
-    for length in (1024, 8192):
+    for length in (1024, 10240):
         q = halves((1, 4, length, 128))[0]
         prepared = pypto.ops.prepare_flash_attention(q.copy(), q, q, q, causal=False, backend="interpreter")
         profile, seconds = cpu_seconds(prepared.profile)
@@ -54,10 +61,11 @@ def views(folder):
         drawing = ["no browser"] * 3
         if CHROMIUM:
             with browser() as tab:
-                start = time.perf_counter()
                 tab.open(page)
-                drawing = [f"{time.perf_counter() - start:.1f} s", f"{tab.evaluate(FRAME):.0f} ms"]
-                drawing.append(f"{tab.evaluate('zoom(0.01); ' + FRAME):.0f} ms")
+                tab.send("Performance.enable")
+                drawing = [f"{renderer_seconds(tab):.1f} s", frame(tab)]
+                tab.evaluate("zoom(0.01)")
+                drawing.append(frame(tab))
         sizes = [f"{path.stat().st_size / 1e6:.1f} MB" for path in (page, trace)]
         cells = f"{len(profile.trace):,}", f"{seconds:.1f} s", f"{saving[0]:.1f} s", sizes[0], *drawing
         print("|", " | ".join([*cells, f"{saving[1]:.1f} s", sizes[1]]), "|", flush=True)

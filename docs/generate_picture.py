@@ -47,7 +47,7 @@ def main():
         lane = tab.evaluate("charts[0].bands.findIndex((band) => band.name === 'PIPE_M')")
         tab.mouse("mouseMoved", *tab.point_at(0, lane, (trace.start[row] + trace.end[row]) / 2))
         # Over the strips, where it hides none of the pipes.
-        tab.evaluate("Object.assign(byId('tip').style, { left: '690px', top: '186px' })")
+        tab.evaluate("Object.assign(byId('tip').style, { left: '800px', top: '222px' })")
         height = tab.evaluate("byId('legend').parentElement.getBoundingClientRect().bottom + 10")
         PICTURE.write_bytes(tab.screenshot(clip={"x": 12, "y": 8, "width": 1216, "height": height - 8, "scale": 1}))
 

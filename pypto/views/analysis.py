@@ -101,8 +101,8 @@ def bottleneck_of_kernel(kernel: KernelProfile, target: Target) -> Bottleneck:
     for memory, size, rate in (("HBM", kernel.hbm_bytes, target.gm_rate), ("L2", moved, target.l2_rate)):
         if rate and (share := size / rate / cycles) >= max(_SATURATED, computing):
             return Bottleneck(f"{memory} bandwidth", f"{amount(size)} move at {min(share, 1):.0%} of its peak rate.")
-    # Once arithmetic hardly ever stops, a faster transfer would gain little.
-    pipe = max(_COMPUTING if computing >= _NEARLY_FULL else busy, key=busy.__getitem__)
+    # Once arithmetic hardly stops, a faster transfer gains little, unless it is a store that products wait for.
+    pipe = max((*_COMPUTING, "PIPE_FIX") if computing >= _NEARLY_FULL else busy, key=busy.__getitem__)
     named = f"{pipe} ({ROLES[pipe]})"
     cores = sum(target.cube_cores if kind == "cube" else target.vector_cores for kind in kernel.pipe_cycles)
     idle = f" It uses only {kernel.cores} of {cores} cores." if 2 * kernel.cores <= cores else ""

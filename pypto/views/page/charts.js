@@ -1,6 +1,6 @@
 // The timeline and the buffer maps, which share one view of time. Text from the program is only ever set as text.
 
-const GUTTER = 150, AXIS = 22, LANE = 22, MEMORY = 84, COLOURS = 11, SHADES = 8;
+const GUTTER = 150, AXIS = 22, LANE = 22, MEMORY = 84, COLOURS = 11, SHADES = 8, STRIP_GRAIN = 4;
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const view = { from: 0, to: data.cycles };
@@ -86,13 +86,13 @@ function write(pen, text, x, y, { colour = "soft", align = "left", weight = 400,
   if (pen.measureText(text).width <= room) pen.fillText(text, x, y);
 }
 
-function drawSpans(pen, spans, top, width, height, strength, labelOf) {
+function drawSpans(pen, spans, top, width, height, strength, { gap = 0.75, labelOf } = {}) {
   // Setting the pen is what costs, so rectangles are gathered by colour and by shade.
   const batches = new Map(), labels = [];
   spans.each(view, width, (x, length, row, density) => {
     const { line } = siteOf(row), isDimmed = state.line !== null && state.line !== line;
     const key = Math.ceil(density * (isDimmed ? 1 : SHADES)) * COLOURS + Math.min(line, COLOURS - 1);
-    const edges = batches.get(key) ?? batches.set(key, []).get(key), end = x + length - (length > 4 ? 0.75 : 0);
+    const edges = batches.get(key) ?? batches.set(key, []).get(key), end = x + length - (length > 4 ? gap : 0);
     if (x <= edges.at(-1) + 0.01) edges[edges.length - 1] = end;
     else edges.push(x, end);
     if (labelOf && length > 30 && !isDimmed) labels.push([labelOf(row), x + 4, length - 7]);
@@ -147,11 +147,14 @@ const strips = () =>
       const isShown = index === state.group;
       if (index === 0) write(pen, "all cores", -GUTTER, top + 7);
       if (isShown) fill(pen, "ink", -9, top - 1, 6, this.height + 1);
+      pen.save();
+      pen.scale(STRIP_GRAIN, 1);
       for (const core of group.slice(0, 2).reverse()) {
         const lanes = pipesOf(core, state.trace).map((lane) => lane.spans);
         const busiest = lanes.reduce((a, b) => (b.before.at(-1) > a.before.at(-1) ? b : a));
-        drawSpans(pen, busiest, top, width, this.height - 1, 1);
+        drawSpans(pen, busiest, top, width / STRIP_GRAIN, this.height - 1, 1, { gap: 0 });
       }
+      pen.restore();
       if (!isShown) fill(pen, "card", 0, top, width, this.height, 0.4);
     },
     at: () => [["b", nameOf(group)], ["span", "Click to show these cores below."]],
@@ -165,7 +168,7 @@ const lane = ({ name, role, spans }) => ({
     write(pen, name, 8 - GUTTER, top + 10, { colour: "ink" });
     write(pen, role, -10, top + 10, { align: "right" });
     fill(pen, "lane", 0, top, width, LANE - 2);
-    drawSpans(pen, spans, top, width, LANE - 2, 1, (row) => siteOf(row).name);
+    drawSpans(pen, spans, top, width, LANE - 2, 1, { labelOf: (row) => siteOf(row).name });
   },
   at: (time, y, slack) => describe(spans.near(time, slack)),
 });
