@@ -34,7 +34,7 @@ class Entry(dict[str, Any]):
         return ArgumentValueError(problem, SourceLocation(self._name, self._text.count("\n", 0, position) + 1))
 
     def field(self, key: str, *kinds: type) -> Any:
-        if type(self.get(key)) not in kinds:
+        if key not in self or type(self[key]) not in kinds:
             raise self.error(key, f'"{key}" must be {_KINDS.get(kinds[0], "an object")}')
         return self[key]
 

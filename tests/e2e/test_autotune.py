@@ -146,6 +146,7 @@ def test_a_record_takes_the_place_of_the_search(saved, tmp_path, encoding):
         ('"version": 1', '"version": 2', ":3: .*it has version 2"),
         ('"pypto-tuning"', '"other"', ':2: .*it lacks "format"'),
         ('"scale"', '"other"', ":4: .*it is for the kernel other, not scale"),
+        ('"chosen_digest"', '"other"', ':1: .*"chosen_digest" must be a string'),
         ("]\n}", "", r":\d+:\d+: .*not valid JSON"),
         ("[2, 256]", "[2, -1]", ":15: .*positive tile sizes"),
         ('"time_us": ', '"time_us": NaN, "x": ', ":13: .*figures must be"),

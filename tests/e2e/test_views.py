@@ -60,7 +60,7 @@ def test_the_bottleneck_is_named():
     assert bottleneck_of(profile_of(waves, (2048, 2048))).name == "PIPE_V (vector)"
     assert bottleneck_of(profile_of(product, (3072, 3072), (3072, 3072))).name == "PIPE_M (cube)"
     x = np.zeros(100_000, np.float32)
-    serial = bottleneck_of(pypto.load(DOUBLE, options={"barriers_only": True}).profile(x, x.copy(), len(x)))
+    serial = bottleneck_of(pypto.load(DOUBLE, options={"depth": 1}).profile(x, x.copy(), len(x)))
     assert serial.name == "waiting" and "only 1 of 48 cores" in serial.explanation
 
 
@@ -76,7 +76,7 @@ def test_printing_quotes_the_costliest_line():
 def test_the_roofline_counts_a_multiply_add_as_two():
     profile = profile_of(product, (1024, 1024), (1024, 1024), dtype=np.float16)
     (point,) = points_of(profile)
-    assert point.intensity == 2 * 1024**3 / (2 * 2 * 1024**2)
+    assert point.intensity == 2 * 1024**3 / ((2 + 2 + 4) * 1024**2)
     assert point.peak == pytest.approx(24 * 2 * 16**3 * 1.85e-3)
     assert point.rate == pytest.approx(2 * 1024**3 / profile.cycles * 1.85e-3, rel=1e-3)
 
@@ -165,7 +165,7 @@ def test_the_page_hovers_zooms_and_keeps_text_as_text(hostile, tab, tmp_path):
     assert tab.evaluate("[view.from, view.to]") == [0, hostile.cycles]
 
     in_buffers = tab.evaluate(f"charts[1].bands.at(-1).at({time}, MEMORY - 8.5, 0)[0][1]")
-    assert re.search(r"512 B at \d+ in UB", in_buffers)
+    assert re.search(r"512 B at [\d,]+ in UB", in_buffers)
     assert tab.evaluate("[document.title, document.querySelectorAll('img, i').length]") == [
         "<i>twice: modelled profile",
         0,
