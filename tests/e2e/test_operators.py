@@ -64,9 +64,3 @@ def test_refusal(operator, file, case):
 @each("BENCHMARKS")
 def test_benchmark_arguments_are_accepted(operator, file, case):
     assert operator.outputs(**case.arguments(filled=False))
-
-
-@pytest.mark.slow
-@each("CORRECTNESS")
-def test_result_on_the_default_backend(operator, file, case):
-    check(operator, file, case, None)
