@@ -55,6 +55,7 @@ def main():
     parser.add_argument(
         "--thorough", action="store_true", help="try every pass's text and every option on each program"
     )
+    parser.add_argument("--only", default="", metavar="REGEX", help="skip the programs whose source does not match")
     parser.add_argument("--log", type=Path, help="where seeds and failures are recorded")
     parser.add_argument("--shrink", type=int, default=150, metavar="RUNS", help="to spend on each failure")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
@@ -66,6 +67,8 @@ def main():
         if time.monotonic() - started > options.seconds:
             break
         program = Program(seed)
+        if not re.search(options.only, program.source, re.DOTALL):
+            continue
         try:
             with collector_paused():
                 failure = Trial(program, seed).failure(options.thorough)
