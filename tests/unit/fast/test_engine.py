@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from engines import NATIVE, TIERS, assert_fast_engine_agrees, copied, needs_native, tier
+from engines import FEWEST_FEATURES, NATIVE, TIERS, assert_fast_engine_agrees, copied, needs_native, tier
 from numpy.testing import assert_array_equal
 from tile_kernels import Kernel, numbers
 
@@ -247,3 +247,13 @@ def test_a_factor_stays_as_it_was_copied_when_its_source_changes(dtype):
     out = kernel.store(kernel.op("tmatmul", factors, kernel.tile((32, 32), "i" if dtype == np.int8 else "f", "acc")))
     kernel.run(natively=True)
     assert_array_equal(out, a.astype(int) @ b.astype(int))
+
+
+@needs_native
+@pytest.mark.parametrize("setting", [NATIVE, FEWEST_FEATURES], ids=["host", "fewest"])
+def test_stores_past_the_caches_keep_to_rows_of_any_alignment(setting):
+    x, out = numbers((6, 1027)), np.zeros(2**21 + 5, "f")
+    with tier(setting):
+        FastEngine(doubling(x).module()).run([1, x, out], block_dim=6)
+    assert_array_equal(out[1 : x.size + 1], 2 * x.ravel())
+    assert not out[0] and not out[x.size + 1 :].any()
