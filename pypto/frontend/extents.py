@@ -6,9 +6,9 @@ would make them deep, and every later proof about them slow.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 
+from pypto.frontend.trace import remembered
 from pypto.lowering.index_expr import ZERO, Application, Expr, Kind, maximum, minimum
 
 
@@ -28,7 +28,7 @@ def _least(limits: list[Expr]) -> Expr:
     return maximum(ZERO, minimum(*limits))
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def shortest(*extents: Expr) -> Expr:
     """The least of some extents, or 0 if one is negative."""
     return _least([limit for extent in extents for limit in _limits(extent)])
@@ -46,7 +46,7 @@ def is_within(extent: Expr, other: Expr) -> bool:
     return common(extent, other) == extent or extent.surely_at_most(other)
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def room(extent: Expr, offset: Expr, size: Expr) -> Expr:
     """How much of a window of `size` at `offset` lies before the end of an axis."""
     if offset == 0:

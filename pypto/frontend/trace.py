@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from xdsl.builder import Builder
 from xdsl.ir import Block, Operation, SSAValue
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from pypto.frontend.variables import Slot, Unknown, Variables
 
 Extents = tuple[Expr, ...]
+_Result = TypeVar("_Result")
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
@@ -167,6 +169,7 @@ class Trace:
         self.unfinished: list[Callable[[], None]] = []
         self.rereads: list[pypto.SliceOp] = []
         self.notices: list[Notice] = []
+        self.memo: dict[Hashable, Any] = {}
         self.move_to(location)
 
     def move_to(self, location: SourceLocation) -> None:
@@ -266,6 +269,19 @@ def current() -> Trace:
             user_location(),
         )
     return trace
+
+
+def remembered(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Keeps results until the trace ends. A lasting cache of expressions would keep the IR of their variables alive."""
+
+    @functools.wraps(function)
+    def recall(*arguments: Hashable) -> _Result:
+        memo = {} if (trace := ACTIVE.get()) is None else trace.memo
+        if (key := (function, arguments)) not in memo:
+            memo[key] = function(*arguments)
+        return memo[key]
+
+    return recall
 
 
 def builder() -> IRBuilder:

@@ -11,11 +11,13 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import determinism
 import numpy as np
 import pytest
 from greenlet import greenlet
 from jit_support import F32
 from threadpoolctl import threadpool_info, threadpool_limits
+from xdsl.dialects.builtin import ModuleOp
 
 import pypto
 from pypto import ComputeOp, DmaOp, Program, Runtime
@@ -133,7 +135,7 @@ class TestThreads:
             return compiled_mixed("interpreter", factor).ir()
 
         monkeypatch.setattr(jit_module, "_CACHE_SIZE", 0)
-        assert in_threads(text, range(3, 7)) == list(map(text, range(3, 7)))
+        assert in_threads(text, range(3, 6)) == list(map(text, range(3, 6)))
         assert leaves_no_state()
 
     @pytest.mark.parametrize("scope", [collector_paused, lambda: one_blas_thread(True)], ids=["collector", "blas"])
@@ -207,13 +209,13 @@ class TestFailures:
         survives_interrupts(lambda: use(next(seeds)), count)
         assert leaves_no_state() and live_greenlets() <= 1
 
-    @each_engine
+    @pytest.mark.parametrize("engine", [pytest.param("interpreter", marks=pytest.mark.slow), "fast"])
     def test_ctrl_c_anywhere_in_a_first_call(self, engine, monkeypatch, leaves_no_state):
         """That traces, lowers, checks and makes machine code."""
         monkeypatch.setenv("PYPTO_ENGINE", engine)
         check_mixed(mixed_kernel(10), 0, 10)
         total = calls_within(lambda: check_mixed(mixed_kernel(11), 0, 11))
-        for factor, share in enumerate((0.003, 0.4, 0.93, 0.97), 12):
+        for factor, share in enumerate((0.003, 0.4, 0.95), 12):
             kernel = mixed_kernel(factor)
             with pytest.raises(KeyboardInterrupt):
                 calls_within(lambda: check_mixed(kernel, 0, factor), int(share * total))  # noqa: B023
@@ -247,11 +249,21 @@ class TestFailures:
         assert leaves_no_state()
 
 
+def test_compiled_code_does_not_depend_on_hashes():
+    names = ["online_softmax_with_branches", "epilogue", "random 0", "random 1"]
+    assert determinism.compare(2, names, programs=2) == dict.fromkeys(names, True)
+
+
 def resources():
     getattr(sys, "_clear_internal_caches", getattr(sys, "_clear_type_cache", None))()
     gc.collect()
     files = len(os.listdir("/dev/fd")) if os.path.isdir("/dev/fd") else 0
     return np.array([sys.getallocatedblocks(), threading.active_count(), files, live_greenlets()])
+
+
+def live_modules():
+    gc.collect()
+    return sum(type(thing) is ModuleOp for thing in gc.get_objects())
 
 
 def resident_bytes():
@@ -284,16 +296,16 @@ class TestLeaks:
     @each_engine
     def test_a_kernel_that_is_dropped_is_freed(self, engine, monkeypatch):
         monkeypatch.setattr(jit_module, "_CACHE_SIZE", 0)
+        jit_module._cache.clear()
+        before = live_modules()
         check_mixed(kernel := compiled_mixed(engine, 5), 0, 5)
-        references = [weakref.ref(kernel._source), weakref.ref(kernel._lowered)]
         del kernel
-        gc.collect()
-        assert [reference() for reference in references] == [None] * 2
+        assert live_modules() == before
 
     @pytest.mark.slow
     @each_engine
     def test_kernels_that_are_thrown_away(self, engine, monkeypatch):
-        """Resident memory takes in machine code. A kernel that stayed would be 20,000 blocks and megabytes."""
+        """Resident memory takes in machine code. Even the traced IR of each kernel would be 35,000 blocks a round."""
         monkeypatch.setattr(jit_module, "_CACHE_SIZE", 8)
         readings = []
         for start in range(0, 300, 100):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from pypto.frontend.ops.operands import axis_of, replaced, result
 from pypto.frontend.ops.views import valid_argument, window
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
-from pypto.frontend.trace import Extents, builder
+from pypto.frontend.trace import Extents, builder, remembered
 from pypto.lowering.index_expr import ONE, ZERO, Expr, divide, product
 
 
@@ -38,7 +37,7 @@ def _box_of_prefix(count: Expr, shape: Extents) -> list[Expr] | None:
     return rest and [ONE, *rest]
 
 
-@functools.lru_cache(maxsize=1024)
+@remembered
 def reshaped_box(old: Extents, box: Extents, new: Extents) -> Extents | None:
     """The leading box of `new` that holds the same cells as a leading `box` of `old`, if there surely is one."""
     if box == old or product(old) == 0:

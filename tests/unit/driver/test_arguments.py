@@ -143,5 +143,6 @@ def test_a_0d_array_has_the_shape_1():
 
 
 def test_slow_imports_wait_for_a_use():
-    code = "import sys, pypto, pypto.tools.cli; sys.exit('torch' in sys.modules or 'ml_dtypes' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    code = "import sys, pypto, pypto.tools.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"torch", "llvmlite", "ml_dtypes", "rich", "pypto.ops", "pypto.backend.fast"}.intersection(loaded) == set()
