@@ -7,6 +7,7 @@ must say so, and a race that it reports must show in some order.
 
 import argparse
 import sys
+import time
 import traceback
 from collections import Counter
 from random import Random
@@ -93,9 +94,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int, help="how many programs to check")
     parser.add_argument("--first", type=int, default=0, help="the seed of the first")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     options = parser.parse_args()
-    counts = Counter()
+    counts, start = Counter(), time.monotonic()
     for seed in range(options.first, options.first + options.count):
+        if time.monotonic() - start > options.seconds:
+            break
         try:
             counts += fuzz(seed)
         except Exception:

@@ -26,6 +26,9 @@ from pypto.lowering.scheduling.steps import (
     planned_flags,
 )
 
+_OVERDRAFT = 8
+"""A route may get this many times the tokens that it has ids for. Those whose uses lie far apart then merge."""
+
 Reason = tuple[Step, Step] | None
 
 
@@ -68,7 +71,7 @@ class Tokens:
             return False
         rivals = [other for other in self._by_route[route] if _meet(_extent(other), (start, end))]
         related = [other for other in rivals if other.ends is None and _merges_freely(token, other)]
-        if not related and not (may_take_id and len(rivals) < self._limit(route)):
+        if not related and not (may_take_id and len(rivals) < _OVERDRAFT * self._limit(route)):
             return False
         self._insert(token, uses)
         for number, other in enumerate(related):
@@ -259,16 +262,16 @@ def _cost(a: Flag, b: Flag) -> tuple[bool, bool, float] | None:
     """Whether the two meet in a loop, whether merging puts uses there in a queue, and how much it holds them up."""
     if (groups := _grouped(a, b, join_neighbours=True)) is None:
         return None
-    if not (shared := _loops(a) & _loops(b)):
-        # A use now waits for the other token's last one, which is harmless if that was long before.
-        loans = [group[0] for group in groups]
-        start, end = _extent(a)
-        gaps = (
-            (later.wait.first - earlier.set.first) % (end - start + 1)
-            for earlier, later in itertools.pairwise([*loans, loans[0]])
-            if earlier.wait.flag is not later.wait.flag
-        )
-        return False, False, -min(gaps, default=0)
+    shared = _loops(a) & _loops(b)
     affected = [group for group in groups if innermost_loop(group[0].wait) in shared]
-    lengths = (max(loan.set.first for loan in group) - group[0].wait.first for group in affected)
-    return True, any(len(group) == 1 for group in affected), max(lengths, default=0)
+    if shared and all(len(group) == 2 for group in affected):
+        return True, False, max(max(loan.set.first for loan in group) - group[0].wait.first for group in affected)
+    # A use now waits for the other token's last one, which is harmless if that was long before.
+    loans = [group[0] for group in groups]
+    start, end = _extent(a)
+    gaps = (
+        (later.wait.first - earlier.set.first) % (end - start + 1)
+        for earlier, later in itertools.pairwise([*loans, loans[0]])
+        if earlier.wait.flag is not later.wait.flag
+    )
+    return bool(shared), bool(shared), -min(gaps, default=0)
