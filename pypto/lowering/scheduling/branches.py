@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from pypto.dialects import pto
 from pypto.lowering.scheduling.ordering import Dependences, pipe_of
-from pypto.lowering.scheduling.steps import PIPES, Flag, Nest, Set, Step, Wait, child_of, insert_after, insert_before
+from pypto.lowering.scheduling.steps import (
+    PIPES,
+    Flag,
+    Nest,
+    Set,
+    Step,
+    Wait,
+    child_of,
+    enclosing,
+    insert_after,
+    insert_before,
+)
 
 _VECTOR_SHARE = 0.25
 """A vector instruction counts as this much of a transfer or a product."""
@@ -31,6 +43,9 @@ def flag_within_branch(
     route, steps = (pipe_of(source), pipe_of(consumer)), origin.arm.steps
     start, stop = steps.index(origin) + 1, steps.index(step)
     between = steps[start:stop] if start <= stop else steps[start:] + steps[:stop]
+    # On the way round a loop lies all that stands beside the branches around the two.
+    for nest in takewhile(lambda nest: nest is not reason[0], enclosing(origin)) if reason[0] is reason[1] else ():
+        between += [other for other in nest.arm.steps if other is not nest]
     late = _place(dependences, step, consumer, route[0], between, lambda steps, at: steps[:at])
     early = _place(dependences, origin, source, route[1], between, lambda steps, at: steps[at + 1 :])
     if max(late.gain, early.gain) <= 0:
