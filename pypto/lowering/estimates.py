@@ -21,7 +21,6 @@ _UNKNOWN_TRIPS = 6
 """About the root of the core count, so that a loop placed by it loses as much with one trip as with very many."""
 _UNKNOWN_EXTENT = 4096
 _VECTOR_BYTES_PER_CYCLE = 128
-_PRODUCTS_PER_CYCLE = 4096
 _CYCLES_PER_SLOW_CELL = 3
 """For sorts, gathers and scalar loops."""
 _SMALLEST_SHARE = 1000
@@ -55,7 +54,9 @@ class Estimates:
             blocks = (block for region in op.regions for block in region.blocks)
             return max((sum(self._block(block, 1, vector_cores)) for block in blocks), default=0)
         if INDEPENDENT not in op.attributes:
-            return self.trips(op) * sum(self._block(op.body.block, 1, vector_cores))
+            # Some of the work is likely to lie outside the recurrence, and to overlap.
+            shorter, longer = sorted(self._block(op.body.block, 1, vector_cores))
+            return self.trips(op) * (longer + shorter / 2)
         used = int(max(1, min(self.trips(op), cores)))
         shorter, longer = sorted(self._block(op.body.block, cores // used, vector_cores))
         return math.ceil(self.trips(op) / used) * longer + shorter
@@ -86,7 +87,8 @@ class Estimates:
         if isinstance(op, pypto.MatmulOp):
             products = self._cells(op.result) * self.bound(self._indices.extents(op.lhs)[-1])
             loaded = sum(map(self._bytes, op.operands))
-            return products / _PRODUCTS_PER_CYCLE + loaded / self._target.gm_to_mat_rate
+            rate = self._target.peak_macs(size_of(pypto.element_type(op.lhs))) / self._target.cube_cores
+            return max(products / rate, loaded / self._target.gm_to_mat_rate)
         largest = max(filter(pypto.is_tensor, (*op.operands, *op.results)), key=self._bytes)
         scalar = (
             isinstance(op, pypto.ElementwiseOp | pypto.ReduceOp)

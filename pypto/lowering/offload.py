@@ -51,6 +51,8 @@ class _Planner:
         self._indices, self._target = indices, target
         self._estimates = Estimates(indices, target)
         self._launch = target.launch_us * target.clock_mhz * _LAUNCH_WEIGHT
+        self._trip = target.launch_us * target.clock_mhz - self._launch
+        """However well its launches are joined, each trip on the host pays for one in full."""
 
     def plan_block(self, block: Block) -> _Plan:
         plan = _Plan(0, [])
@@ -80,7 +82,8 @@ class _Planner:
             return _Plan(self._launch + self._estimates.cycles(op, cores), [])
         inner = [self.plan_block(block) for region in op.regions for block in region.blocks]
         repeats = self._estimates.trips(op) if isinstance(op, scf.ForOp) else 1
-        on_host = _Plan(repeats * max(plan.cycles for plan in inner), [run for plan in inner for run in plan.launches])
+        each = max(plan.cycles for plan in inner) + self._trip * isinstance(op, scf.ForOp)
+        on_host = _Plan(repeats * each, [run for plan in inner for run in plan.launches])
         if not isinstance(op, scf.ForOp) or not self._can_offload(op):
             return on_host
         on_device = _Plan(self._launch + self._estimates.cycles(op, cores), [[op]])
