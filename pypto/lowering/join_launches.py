@@ -28,31 +28,46 @@ _MOST_OPS = 1500
 """Scheduling a function takes more than linear time."""
 
 
+class _Part:
+    """What joining needs to know of a launch."""
+
+    def __init__(self, device: pypto.DeviceOp):
+        ops = list(device.walk())
+        instructions = [op for op in ops if isinstance(op, pto.Instruction)]
+        self.device, self.size = device, len(ops)
+        self.has_barrier = any(isinstance(op, pto.SyncAllOp) for op in ops)
+        self.holds_tiles = any(HELD in op.attributes for op in ops)
+        self.touched = set(buffers_behind(value for op in instructions for value in op.operands))
+        self.written = set(buffers_behind(value for op in instructions for value in op.writes()))
+        self.read_as_scalars = set(buffers_behind(op.operands[0] for op in ops if isinstance(op, pto.LoadScalarOp)))
+
+
 def _runs(block: Block) -> Iterator[list[pypto.DeviceOp]]:
     """Launches with nothing between them but what the host can do earlier."""
-    run: list[pypto.DeviceOp] = []
+    run: list[_Part] = []
     for op in block.ops:
-        if isinstance(op, pypto.DeviceOp) and _may_follow(run, op):
-            run.append(op)
-        elif not (is_scalar_work(op) or isinstance(op, pypto.AllocOp | pto.CoreQuery)):
-            yield run
-            run = [op] if isinstance(op, pypto.DeviceOp) else []
-    yield run
+        if not (is_scalar_work(op) or isinstance(op, pypto.AllocOp)):
+            parts = [_Part(op)] if isinstance(op, pypto.DeviceOp) else []
+            if not parts or not _may_be_one([*run, *parts]):
+                yield [part.device for part in run]
+                run = []
+            run += parts
+    yield [part.device for part in run]
 
 
-def _may_follow(run: Sequence[pypto.DeviceOp], device: pypto.DeviceOp) -> bool:
-    ops = [op for part in (*run, device) for op in part.walk()]
-    if len(run) >= _MOST_PARTS or len(ops) > _MOST_OPS or any(isinstance(op, pto.SyncAllOp) for op in ops):
-        return False
-    # A tile that may be read before it is written has to find poison there.
-    if run and any(HELD in op.attributes for op in device.walk()):
-        return False
-    instructions = [op for op in ops if isinstance(op, pto.Instruction)]
-    written = {root_of(buffer) for op in instructions for buffer in buffers_behind(op.writes())}
-    scalars = {root_of(b) for op in ops if isinstance(op, pto.LoadScalarOp) for b in buffers_behind(op.operands)}
-    names = {buffer for op in instructions for buffer in buffers_behind(op.operands) if root_of(buffer) in written}
-    # The scalar unit's cache does not see what a launch writes, and its pointers must not overlap.
-    return written.isdisjoint(scalars) and len(names) == len(written)
+def _may_be_one(run: Sequence[_Part]) -> bool:
+    written = {root_of(buffer) for part in run for buffer in part.written}
+    names = {buffer for part in run for buffer in part.touched if root_of(buffer) in written}
+    return (
+        len(run) <= _MOST_PARTS
+        and sum(part.size for part in run) <= _MOST_OPS
+        and not any(part.has_barrier for part in run)
+        # A tile that may be read before it is written has to find poison there.
+        and not any(part.holds_tiles for part in run[1:])
+        # The scalar unit's cache does not see what a launch writes, and its pointers must not overlap.
+        and written.isdisjoint(root_of(buffer) for part in run for buffer in part.read_as_scalars)
+        and len(names) == len(written)
+    )
 
 
 @dataclass
@@ -112,8 +127,15 @@ class JoinLaunchesPass(ModulePass):
         for function in (
             host_functions(op) if self.join_launches and target.vector_cores == 2 * target.cube_cores else ()
         ):
-            blocks = [block for nested in function.walk() for region in nested.regions for block in region.blocks]
-            found = (run for block in blocks for run in _runs(block) if len(run) > 1 and any(map(needs_cube, run)))
+            if not any(isinstance(nested, pto.Product) for nested in function.walk()):
+                continue
+            blocks = {nested.parent: None for nested in function.walk() if isinstance(nested, pypto.DeviceOp)}
+            found = (
+                run
+                for block in filter(None, blocks)
+                for run in _runs(block)
+                if len(run) > 1 and any(map(needs_cube, run))
+            )
             if runs := {run[-1]: run for run in found}:
                 PatternRewriteWalker(JoinRun(runs, IndexAnalysis()), apply_recursively=False).rewrite_region(
                     function.body

@@ -43,7 +43,7 @@ class _Body:
     """The ops of a loop that compute or write, those in branches too, and the phase of each. A loop is one op."""
 
     def __init__(self, loop: scf.ForOp, indices: IndexAnalysis):
-        self.loop = loop
+        self.loop, self._indices = loop, indices
         self._place = {op: position for position, op in enumerate(loop.body.walk())}
         self.ops = dict.fromkeys(_outside_loops(loop))
         self.work = [op for op in self.ops if isinstance(op, _COMPUTING) and not isinstance(op, FREE)]
@@ -104,6 +104,25 @@ class _Body:
         )
         return list(dict.fromkeys(crossing))
 
+    def needs(self) -> dict[int, set[Operation]]:
+        """For each phase: its work, the branches around that, and all that makes their operands, up to other work."""
+        needed: dict[int, set[Operation]] = defaultdict(set)
+        for work, phase in self.phase.items():
+            pending = [work]
+            while pending:
+                if (op := pending.pop()) in needed[phase] or op not in self.ops:
+                    continue
+                needed[phase].add(op)
+                if self.phase.get(op, phase) == phase:
+                    inside = op.walk() if isinstance(op, scf.ForOp) else [op, *_yields(op)]
+                    pending += (v.owner for x in inside for v in x.operands if isinstance(v.owner, Operation))
+                    pending += filter(None, [op.parent_op()])
+                else:
+                    extents = (extent for result in op.results for extent in self._indices.extents(result))
+                    sources = (variable.source for extent in extents for variable in extent.variables())
+                    pending += (source.op for source in sources if isinstance(source, OpResult))
+        return needed
+
     def gains_from_sorting(self) -> bool:
         vector_phases = {phase for phase in self.phase.values() if phase % 2 == 0}
         in_branch = any(isinstance(op, pypto.MatmulOp) and op.parent_op() is not self.loop for op in self.work)
@@ -116,6 +135,10 @@ def _outside_loops(op: Operation) -> Iterator[Operation]:
         yield nested
         if isinstance(nested, scf.IfOp):
             yield from _outside_loops(nested)
+
+
+def _yields(op: Operation) -> list[Operation]:
+    return [nested for region in op.regions for nested in ops_in(region) if isinstance(nested, scf.YieldOp)]
 
 
 def _core_kinds(op: Operation) -> set[bool]:
@@ -160,8 +183,8 @@ class SortIntoPhases(RewritePattern):
                 alloc.attributes.update(value.owner.attributes if value in nested else {})
                 buffers[value] = alloc.result
             moving = [x for x in originals if x.regions or isinstance(x, _COMPUTING)]
-            for phase in sorted(set(body.phase.values())):
-                _Phase(body, phase, buffers, builder).copy(moving, {})
+            for phase, needed in sorted(body.needs().items()):
+                _Phase(body, phase, needed, buffers, builder).copy(moving, {})
         # All else of the original is then dead, but for the scalars and checks in its branches.
         for write in body.work:
             if isinstance(write, pypto.WriteOp | scf.ForOp):
@@ -184,14 +207,17 @@ def _outside_branches(extents: tuple[Expr, ...], block: Block) -> tuple[Expr, ..
 class _Phase:
     body: _Body
     number: int
+    needed: set[Operation]
     buffers: dict[SSAValue, SSAValue]
     """For the values that are handed on, and in place of the allocations in branches."""
     builder: IRBuilder
 
     def copy(self, ops: list[Operation], copies: dict[SSAValue, SSAValue]) -> None:
-        """Emit this phase's share of `ops`, and all that it may need. The rest of that is dead."""
+        """Emit this phase's share of `ops`."""
         builder = self.builder
         for op in ops:
+            if op not in self.needed and not isinstance(op, scf.YieldOp):
+                continue
             builder.stand_for(op)
             phase = self.body.phase.get(op, self.number)
             if isinstance(op, scf.IfOp):

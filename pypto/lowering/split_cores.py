@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -25,11 +25,22 @@ class SplitByCore(RewritePattern):
     def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
         if not has_sections(op) or [type(top) for top in op.body.block.ops if not _is_shared(top)] == _SIDES:
             return
+        # Only the control flow is copied. The cube's code then moves over to the copy.
+        sections = _sections(op)
+        code = [section.detach_region(0) for section in sections]
+        copies: dict[SSAValue, SSAValue] = {}
+        op.body.clone_into(cube := Region(), value_mapper=copies)
+        for section, twin, region in zip(sections, _sections(cube), code, strict=True):
+            if isinstance(section, pto.SectionCubeOp):
+                for nested in region.walk():
+                    nested.operands = [copies.get(value, value) for value in nested.operands]
+            Rewriter.inline_block(region.block, InsertPoint.before(twin if isinstance(section, _SIDES[0]) else section))
+            rewriter.erase(section)
+            rewriter.erase(twin)
         builder = IRBuilder(rewriter, IndexAnalysis(), op)
         with builder.inside(builder.emit(pypto.DeviceOp(op.blocks)).body.block):
-            for side in _SIDES:
-                with builder.inside(builder.emit(side(Region(Block()))).body.block):
-                    _keep_only(side, builder.clone(op))
+            for side, region in zip(_SIDES, (cube, op.detach_region(0)), strict=True):
+                _erase_unused_tiles(builder.emit(side(region)), rewriter)
         rewriter.erase(op)
 
 
@@ -37,16 +48,14 @@ def _is_shared(op: Operation) -> bool:
     return is_scalar_work(op) or isinstance(op, pto.CoreQuery)
 
 
-def _keep_only(side: type[pto.Section], copy: pypto.DeviceOp) -> None:
-    for section in [op for op in copy.walk() if isinstance(op, pto.Section)]:
-        if isinstance(section, side):
-            Rewriter.inline_block(section.body.block, InsertPoint.before(section))
-        Rewriter.erase_op(section)
-    for op in list(copy.walk(reverse=True)):
+def _sections(holder: Operation | Region) -> list[pto.Section]:
+    return [op for op in holder.walk() if isinstance(op, pto.Section)]
+
+
+def _erase_unused_tiles(side: Operation, rewriter: PatternRewriter) -> None:
+    for op in list(side.walk(reverse=True)):
         if isinstance(op, pto.AllocTileOp | pto.TileAlias) and op.result.first_use is None:
-            Rewriter.erase_op(op)
-    Rewriter.inline_block(copy.body.block, InsertPoint.before(copy))
-    Rewriter.erase_op(copy)
+            rewriter.erase(op)
 
 
 @dataclass(frozen=True)
