@@ -138,6 +138,8 @@ class Replay:
                     if step.key is not None:
                         end = max(end, earliest_end)
                         turns[step.key] = start, end
+                        # A product that the flag holds back is not at work meanwhile.
+                        start = end - step.work if kind == TAKE_TURN else start
                 elif kind <= OPEN:
                     self._signal(core, step, max(start, done[pipe]) + self._signal_cycles if kind == SIGNAL else 0.0)
                     continue

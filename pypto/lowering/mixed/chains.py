@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
@@ -101,7 +102,13 @@ class Chain:
         tiles: list[tuple[int, int | None]] = [group_of(plan), (plan.m, plan.n), (plan.m, None)]
         if matmul.schedule.block is None and pypto.CUBE_TILE not in matmul.attributes:
             tiles += [*_TILES, *((height, None) for height in _STRIP_HEIGHTS)]
-        gains = {grid: self._gain(grid) for grid in dict.fromkeys(self._grids(tiles))}
+        # A tile must leave whole the rows that the user asked the vector cores to take.
+        request = self.ops[-1].attributes.get(pypto.VEC_TILE)
+        least = request.get_values()[-1] if isinstance(request, DenseArrayBase) else 1
+        grids = (
+            grid for grid in self._grids([*tiles, (plan.m, max(least, plan.n))]) if (grid.sizes[-1] or least) >= least
+        )
+        gains = {grid: self._gain(grid) for grid in dict.fromkeys(grids)}
         return max((grid for grid in gains if gains[grid] > 0), key=gains.__getitem__, default=None)
 
     def _grids(self, tiles: Sequence[tuple[int, int | None]]) -> Iterator[Grid]:

@@ -53,7 +53,9 @@ def test_a_program_of_several_launches_gives_the_right_values(tmp_path):
     body = """
         auto result = launch_layer({a[0], {141, 72}}, {a[1], {50, 72}}, {a[2], {2}}, {a[3], {1, 50}});
         std::copy_n(result.data, result.shape[0] * result.shape[1], (float*)a[4]);"""
-    run_cpp(tmp_path, pypto.compile(layer, x, w, counts, totals).emit("cpp"), body, x, w, counts, totals, scores)
+    # The stand-in header runs one core after the other, so it can have no signals between them.
+    apart = pypto.compile(layer, x, w, counts, totals, options={"chain_tiles": False, "join_launches": False})
+    run_cpp(tmp_path, apart.emit("cpp"), body, x, w, counts, totals, scores)
     expected = np.exp(x.astype(np.float64) @ w.T.astype(np.float64) * 0.125)
     expected /= expected.sum(1, keepdims=True)
     np.testing.assert_allclose(scores, expected, rtol=1e-4)

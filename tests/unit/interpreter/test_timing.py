@@ -84,6 +84,15 @@ def test_a_store_overlaps_its_product_by_the_unit_flag(by_unit_flag):
     assert (k.profile().cycles, k.profile().macs) == (store if by_unit_flag else product + store, 128**3)
 
 
+def test_a_product_is_not_busy_while_the_unit_flag_holds_it_back():
+    k = Kernel(IDEAL, synced=False)
+    factors, acc = [k.tile((128, 128), "e", space) for space in ("left", "right")], k.tile((128, 128), "f", "acc")
+    for _ in range(2):
+        k.op("tmatmul", factors, acc, "accPhase = #pto<acc_phase final>")
+        k.store(acc, attributes="stPhase = #pto<st_phase final>")
+    assert k.profile().pipe_cycles["cube"]["PIPE_M"] == 2 * (12 + 8**3)
+
+
 def test_a_token_passes_time_between_pipes():
     k = Kernel(IDEAL.replace(arch="a5"), synced=False)
     x = k.tile(SHAPE)
