@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import pypto
 from pypto import Tensor
 from pypto.driver.arguments import Array
 from pypto.frontend.diagnostics import show
@@ -13,6 +14,8 @@ from pypto.ops.attention.core import Attention, Segment
 from pypto.ops.attention.keys import Rows, dense, dots, paged
 from pypto.ops.attention.queries import TASK_ROWS, Index, Queries, Task
 from pypto.ops.contract import FLOATS, Operand, Plan, operator, require
+
+_DECODE_TOKENS = 4
 
 
 @operator
@@ -108,7 +111,10 @@ def flash_attention(
             queries = Queries.of(q, query_starts, sequences, kv_heads, TASK_ROWS)
             Attention(queries, segments_of, shared + room, options, out, lse, mask, sinks).run()
 
-    return Plan(flash_attention, checks.outputs_of(q, v.shape[-1], q.dtype, return_lse), check)
+    # Decoding from pages is bound by loads, which a pipeline across tasks holds up at the start of each phase.
+    decodes_pages = block_table is not None and math.prod(q.shape[:-1]) <= sequences * q.shape[1] * _DECODE_TOKENS
+    kernel = pypto.jit(flash_attention, pass_options={"across_tasks": False} if decodes_pages else {})
+    return Plan(kernel, checks.outputs_of(q, v.shape[-1], q.dtype, return_lse), check)
 
 
 def _expect_keys(
