@@ -17,12 +17,12 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from operator_cases import files, outputs_for
 from tensor_fuzz.checks import defined
-from tensor_fuzz.choices import Choices
 from tensor_fuzz.programs import Program
 from xdsl.ir import Block, Operation, Region, SSAValue
 
@@ -57,24 +57,24 @@ def _operator(operator, case):
 
 
 def _random_program(seed):
-    program = Program(Choices(seed))
+    program = Program(seed)
     return pypto.compile(defined(program.source, pypto), *program.arguments.values(), target=program.target)
 
 
 def kernels(programs):
-    """What compiles each, by name."""
-    found = {f"random {seed}": partial(_random_program, seed) for seed in range(programs)}
-    for name in ("test_lowering", "test_mixed_kernels"):
-        cases = runpy.run_path(TESTS / "e2e" / f"{name}.py")["case"]
-        found |= {name: partial(_catalogued, case) for name, case in cases.items()}
+    """The name of each, and what compiles it."""
+    for seed in range(programs):
+        yield f"random {seed}", partial(_random_program, seed)
+    for file in ("test_mixed_kernels.py", "test_lowering.py"):
+        for name, case in runpy.run_path(TESTS / "e2e" / file)["case"].items():
+            yield name, partial(_catalogued, case)
     for name, file in files().items():
         for case in (*file.CORRECTNESS[:1], *file.BENCHMARKS[:1]):
-            found[f"{name} {case.name}"] = partial(_operator, pypto.ops.OPERATORS[name], case)
-    return found
+            yield f"{name} {case.name}", partial(_operator, pypto.ops.OPERATORS[name], case)
 
 
 def digests(seed, names, programs):
-    chosen = [(name, make) for name, make in kernels(programs).items() if not names or name in names]
+    chosen = list(islice((pair for pair in kernels(programs) if not names or pair[0] in names), len(names) or None))
     random.Random(seed).shuffle(chosen)
     scramble_addresses(seed)
     warnings.simplefilter("ignore")

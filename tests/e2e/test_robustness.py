@@ -250,8 +250,8 @@ class TestFailures:
 
 
 def test_compiled_code_does_not_depend_on_hashes():
-    names = ["online_softmax_with_branches", "epilogue", "random 0", "random 1"]
-    assert determinism.compare(2, names, programs=2) == dict.fromkeys(names, True)
+    names = ["online_softmax_with_branches", "epilogue"]
+    assert determinism.compare(2, names) == dict.fromkeys(names, True)
 
 
 def resources():

@@ -57,7 +57,9 @@ def main():
         run("git", "clone", "--quiet", ROOT, clone, cwd=work)
         (work / "files.txt").write_text(run("git", "-C", clone, "ls-files", "pypto", cwd=work))
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", work, clone, cwd=work)
-        sources = {"wheel": next(work.glob("*.whl")).as_uri(), "git": f"git+{clone.as_uri()}"}
+        # Older releases of pip take no URL without a host.
+        url = clone.as_uri().replace("file://", "git+file://localhost", 1)
+        sources = {"wheel": next(work.glob("*.whl")).as_uri(), "git": url}
         project = tomllib.loads((clone / "pyproject.toml").read_text(encoding="utf-8"))["project"]
         for number, python in enumerate(options.pythons):
             (folder := work / str(number)).mkdir()
