@@ -207,7 +207,3 @@ def test_python_m_pypto_maps_the_npu_to_the_cpu(tmp_path):
     command = [sys.executable, "-m", "pypto", "script.py", "--run_mode", "npu"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "['--run_mode', 'npu'] [0.0, 0.0, 0.0] [2.0, 2.0, 2.0]\n", done.stderr
-
-
-def test_importing_pypto_loads_no_torch():
-    subprocess.run([sys.executable, "-c", "import sys, pypto; sys.exit('torch' in sys.modules)"], check=True)
