@@ -59,8 +59,13 @@ class Shortcuts:
                     return returned(results, has_torch)
         return NO_SHORTCUT
 
-    def route(self, arguments: Sequence[Any], block_dim: int = 1) -> Route | None:
-        return self._routes.get(_described(arguments, block_dim)[0])
+    def adopt(self, arguments: Sequence[Any], arrays: Sequence[Any], program: Shortcuts) -> None:
+        """After a call of a function whose `arguments` included the `arrays` that its program was called with."""
+        if program._routes and (route := program._routes.get(_described(arrays, 1)[0])) is not None:
+            identities = [id(argument) for argument in arguments]
+            positions = [identities.index(id(array)) for array in arrays if identities.count(id(array)) == 1]
+            if len(positions) == len(arrays):
+                self.add(arguments, 1, route._replace(positions=positions))
 
     def add(self, arguments: Sequence[Any], block_dim: int, route: Route) -> None:
         """After a call that succeeded on its arguments as they are."""

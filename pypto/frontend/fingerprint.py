@@ -35,8 +35,8 @@ class _Names(NamedTuple):
 
 
 @functools.lru_cache(maxsize=4096)
-def _names_in(code: CodeType) -> _Names:
-    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+def names_in(code: CodeType) -> _Names:
+    inner = [names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     instructions = list(dis.get_instructions(code))
     loaded = {i.argval for i in instructions if i.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     imported = {i.argval for i in instructions if i.opname == "IMPORT_NAME"}
@@ -155,7 +155,7 @@ class Fingerprint:
             if not hasattr(function, "__wrapped__"):
                 return function, []
             return code, list(function.__closure__ or ())
-        names = _names_in(code)
+        names = names_in(code)
         self._attributes |= names.attributes
         parts = [*(function.__closure__ or ()), function.__defaults__, function.__kwdefaults__, vars(function)]
         parts += (namespace.get(name, _MISSING) for name in names.globals)

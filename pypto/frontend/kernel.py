@@ -24,6 +24,7 @@ from pypto.frontend.fingerprint import Fingerprint
 from pypto.frontend.recording import Traced, trace_kernel
 from pypto.frontend.settings import SETTINGS, get_group, options
 from pypto.frontend.signature import Call, Signature
+from pypto.frontend.snapshot import Snapshot
 from pypto.frontend.strict import Strict
 from pypto.frontend.trace import ACTIVE, Watcher
 from pypto.lowering.pipeline import OPTIONS, checked_options
@@ -56,6 +57,8 @@ class Kernel:
         functools.update_wrapper(self, function, updated=())
         self.function, self.options = function, options
         self._warned: dict[Any, Any] = {}
+        self._repeats: tuple[Snapshot, Shortcuts] | None = None
+        """The calls that can go straight to the fast engine, for as long as nothing around the kernel changes."""
         for name, group in options.items():
             if name.endswith("_options") and not isinstance(group, Mapping | None):
                 raise ArgumentTypeError(f"{name} must be a dict, not {group!r}")
@@ -68,7 +71,13 @@ class Kernel:
             with options(**self.options):
                 return callee(self.function)(*args, **kwargs)
         try:
-            return self._run(args, kwargs)
+            results = NO_SHORTCUT
+            if (repeats := self._repeats) is not None and not kwargs and repeats[0].still_holds():
+                results = repeats[1].take(args)
+            if results is NO_SHORTCUT:
+                results = self._run(args, kwargs)
+            is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple | None)
+            return (results,) if is_lone_item else results
         except PyptoError as error:
             raise with_user_frames(error, error.__traceback__) from None
 
@@ -76,7 +85,7 @@ class Kernel:
         call, run_mode = self._bind(args, kwargs), self._option("runtime_options", "run_mode")
         if run_mode not in (None, *RunMode):
             raise ArgumentValueError(f"run_mode is pypto.RunMode.NPU (0) or pypto.RunMode.SIM (1), not {run_mode!r}")
-        compiled, _, probed = self._compiled(call, Target.get(), Engine.chosen(None), {})
+        compiled, notices, probed = self._compiled(call, Target.get(), engine := Engine.chosen(None), {})
         if self._option("host_options", "compile_stage") not in (None, CompStage.ALL_COMPLETE):
             message = f"the host option compile_stage is set, so {self.signature.name} is compiled but not run"
             Notice(message, self.signature.location).warn(self._warned)
@@ -88,8 +97,17 @@ class Kernel:
             host.write_timeline(profile, wants_timeline)
         else:
             results = compiled(*call.arrays)
-        is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple)
-        return (results,) if is_lone_item else results
+            has_more_to_do = notices or call.slips or probed or self._option("verify_options", "enable_pass_verify")
+            if engine.name == "fast" and not (kwargs or has_more_to_do):
+                self._remember(args, call, compiled)
+        return results
+
+    def _remember(self, args: Sequence[Any], call: Call, compiled: CompiledKernel) -> None:
+        if (repeats := self._repeats) is None or not repeats[0].still_holds():
+            snapshot = Snapshot.of(self.function, self.options)
+            repeats = self._repeats = None if snapshot is None else (snapshot, Shortcuts())
+        if repeats is not None:
+            repeats[1].adopt(args, call.arrays, compiled._shortcuts)
 
     def _look_inside(self, compiled: CompiledKernel, probed: ModuleOp | None, arrays: Sequence[Any]) -> None:
         if probed is not None or self._option("verify_options", "enable_pass_verify"):
@@ -200,11 +218,8 @@ class CompiledFunction(CompiledKernel):
         if is_plain and (results := self._calls.take(args)) is not NO_SHORTCUT:
             return results
         results = super().__call__(*(arrays := self._looked_at(args, kwargs)))
-        identities = [id(argument) for argument in args]
-        if is_plain and (route := self._shortcuts.route(arrays)) is not None:
-            positions = [identities.index(id(array)) for array in arrays if identities.count(id(array)) == 1]
-            if len(positions) == len(arrays):
-                self._calls.add(args, 1, route._replace(positions=positions))
+        if is_plain:
+            self._calls.adopt(args, arrays, self._shortcuts)
         return results
 
     def _recompiled(self, source: ModuleOp) -> Self:
