@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,6 +42,37 @@ def test_a_kernel_for_both_kinds_of_core(setting):
     scores = np.exp(q.astype(float) @ k.T.astype(float) * 0.125)
     assert_allclose(results[0], scores / scores.sum(1, keepdims=True) @ v, atol=1e-3)
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("kind", ["cell", "list", "dict", "attribute", "array", "environment"])
+def test_a_repeated_call_through_jit_still_sees_what_the_kernel_reads(kind, monkeypatch):
+    monkeypatch.setenv("PYPTO_ENGINE", "fast")
+    monkeypatch.setenv("FACTOR", "2")
+    factor, items, table, array = 2.0, [2.0], {"factor": 2.0}, np.full(1, 2.0)
+    holder = SimpleNamespace(factor=2.0)
+    read = {
+        "cell": lambda: factor,
+        "list": lambda: items[-1],
+        "dict": lambda: table.get("other", table["factor"]),
+        "attribute": lambda: holder.factor,
+        "array": lambda: float(array[0]),
+        "environment": lambda: float(os.environ["FACTOR"]),
+    }[kind]
+
+    @pypto.jit
+    def scaled(x, out):
+        out[:] = x * read()
+
+    x, out = np.ones(8, np.float32), np.zeros(8, np.float32)
+    for _ in range(3):
+        scaled(x, out)
+    assert out[0] == 2
+    factor = table["other"] = holder.factor = array[0] = 3.0
+    items.append(3.0)
+    if kind == "environment":
+        monkeypatch.setenv("FACTOR", "3")
+    scaled(x, out)
+    assert out[0] == 3
 
 
 def test_a_repeated_call_still_minds_its_arguments():
