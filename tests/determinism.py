@@ -6,6 +6,7 @@ Each process has its own hash seed, hashes of objects and order of kernels.
 """
 
 import argparse
+import gc
 import hashlib
 import json
 import os
@@ -37,12 +38,10 @@ def scramble_addresses(salt):
     def salted(self):
         return hash((salt, id(self), salt))
 
-    kinds = [object]
-    for kind in kinds:
-        kinds += type.__subclasses__(kind)
-    for kind in set(kinds):
+    nodes = {Operation, SSAValue, Block, Region}
+    for kind in {thing for thing in gc.get_objects() if issubclass(type(thing), type)}:
         by_address = str(kind.__module__).startswith("pypto.") and kind.__hash__ is object.__hash__
-        if by_address or issubclass(kind, Operation | SSAValue | Block | Region):
+        if by_address or kind in nodes or ("__hash__" in vars(kind) and not nodes.isdisjoint(kind.__mro__)):
             kind.__hash__ = salted
 
 
