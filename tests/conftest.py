@@ -11,6 +11,7 @@ import pytest
 from sync_deletion import SyncTrial, copied
 
 from pypto.driver import CompiledKernel
+from pypto.driver.binding import Binding
 
 
 def pytest_addoption(parser):
@@ -43,11 +44,12 @@ class SyncAudit:
 
     @pytest.fixture(autouse=True)
     def audit_sync(self, request, monkeypatch):
-        trials, plain = {}, CompiledKernel._run
+        trials, plain = {}, CompiledKernel.__call__
 
-        def run(kernel, binding, block_dim):
+        def run(kernel, *given, block_dim=1):
+            binding = Binding(kernel.name, kernel.parameters, given, keep_unchanged=True)
             arguments, start = copied(binding.values), time.process_time()
-            outcome = plain(kernel, binding, block_dim)
+            outcome = plain(kernel, *given, block_dim=block_dim)
             seconds = time.process_time() - start
             if kernel._has_tensor_level() and kernel._auto_sync and not binding.aliases:
                 trial = trials.get(kernel) or SyncTrial(kernel._lowered)
@@ -59,7 +61,7 @@ class SyncAudit:
                     trial.find_reached(arguments, block_dim)
             return outcome
 
-        monkeypatch.setattr(CompiledKernel, "_run", run)
+        monkeypatch.setattr(CompiledKernel, "__call__", run)
         yield
         for trial in trials.values():
             reached = trial.reached()

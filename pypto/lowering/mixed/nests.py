@@ -16,11 +16,13 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, REUSES_PRIVATE
+from pypto.lowering.accesses import accesses_within
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import is_scalar_work
 from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum
+from pypto.lowering.functions import runs_on_cube, stages_in
+from pypto.lowering.index_analysis import IndexAnalysis, varies_in
+from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum, product
 from pypto.lowering.mixed.phases import Phase, sort_into_phases
 from pypto.lowering.mixed.skew import Pipeline, Turn, allocations_in, one_trip
 from pypto.lowering.mixed.steps import Step, steps_in
@@ -28,6 +30,8 @@ from pypto.lowering.mixed.workspace import is_used_in_boxes
 
 _LONG_LOOP = 32
 """From here on, filling and draining cost less than loading again what the trips of a task share."""
+_MOST_RELOADED = 0.2
+"""As a share of what the cube loads anyway."""
 
 
 class _Place(NamedTuple):
@@ -68,6 +72,19 @@ class NestPipeline(Pipeline):
                 break
             blocks.append(op.true_region.block)
         return None
+
+    def plan(self) -> bool:
+        """What the trips of a task share could stay in L1 only if their loop stays whole."""
+        stages = filter(runs_on_cube, stages_in(self.loop))
+        shared = changing = 0.0
+        for access in (access for stage in stages for access in accesses_within(stage, self.indices)):
+            cells = product(access.extents).upper_bound()
+            moves = self.loop.is_ancestor(access.root.owner) or access.root in self.carried
+            if moves or any(varies_in(self.loop, offset) for offset in access.offsets):
+                changing += cells * (not access.writes)
+            else:
+                shared += cells
+        return shared <= _MOST_RELOADED * changing and super().plan()
 
     @property
     def replaced(self) -> scf.ForOp:

@@ -19,9 +19,9 @@ _WIDE_VALUES = 512
 """From this width, short tiles keep the loads that miss L2 evenly spread in time."""
 _MOST_BLOCKS = 8
 """In one tile. Each has products of its own, so more would take long to compile."""
-_START_TILES, _MERGE_TILES = 1, 3
+_START_TILES, _MERGE_TILES = 0.25, 2
 """What it costs to start and end a task, and to merge the parts, in the time of one tile."""
-_MOST_ROUNDS = 8
+_MOST_ROUNDS = 12
 """Of parts. It bounds the workspace that their results take."""
 
 
@@ -96,7 +96,9 @@ class Attention:
 
         def duration(splits: int) -> float:
             rounds = math.ceil(tasks * splits / cores)
-            return rounds * (math.ceil(tiles / splits) + _START_TILES) + _MERGE_TILES * (splits > 1)
+            # Over several rounds, a core's long and short parts even out.
+            longest = math.ceil(tiles / splits) + (rounds - 1) * max(1, tiles / splits)
+            return longest + rounds * _START_TILES + _MERGE_TILES * (splits > 1)
 
         return min(range(1, max(1, min(cores, _MOST_ROUNDS * cores // tasks)) + 1), key=duration)
 
