@@ -3,6 +3,7 @@
 `pytest --needless-sync` tries deleting each flag pair and barrier of every lowered program that a test runs.
 """
 
+import gc
 import os
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from sync_deletion import SyncTrial, copied
 
 from pypto.driver import CompiledKernel
 from pypto.driver.binding import Binding
+from pypto.frontend import kernel
 
 
 def pytest_addoption(parser):
@@ -34,6 +36,15 @@ def pytest_configure(config):
     os.environ.setdefault("PYPTO_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "pypto"))
     if (seconds := config.getoption("needless_sync")) is not None:
         config.pluginmanager.register(SyncAudit(seconds))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_heap():
+    """The cycle collector would otherwise scan the kernels of all earlier modules again and again."""
+    yield
+    kernel._cache.clear()
+    gc.collect()
+    gc.freeze()
 
 
 class SyncAudit:

@@ -14,7 +14,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import INDEPENDENT, target_of
+from pypto.dialects.annotations import INDEPENDENT, add_remark, target_of
 from pypto.dialects.elements import MX_BLOCK, is_float
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.lowering.builder import IRBuilder
@@ -48,6 +48,8 @@ class SplitK(RewritePattern):
         if (schedule := self._schedule(op, chooser)) is None:
             return
         builder = IRBuilder(rewriter, self.indices, op)
+        if chooser.remark:
+            add_remark(op, chooser.remark)
         partial = _sum_slices(builder, op, chooser.problem, schedule)
         sums = builder.value(pypto.ReduceOp(pypto.Combiner.SUM, builder.view(partial), 0))
         rewriter.replace(op, [], [_finish(builder, op, builder.reshape(sums, builder.extents(op.result)))])
@@ -57,7 +59,12 @@ class SplitK(RewritePattern):
             return chooser.choices(op.schedule.split_k)[0].schedule
         # The flag is a hint about speed. In a loop, the trips are the likelier way to fill the cores.
         loops = loops_around(op)
-        if not self.unasked or (loops and (not chooser.slice_counts() or any(map(self._fills_the_cores, loops)))):
+        is_declined = pypto.CUBE_TILE in op.attributes and pypto.SPLIT_K not in op.attributes
+        if (
+            not self.unasked
+            or is_declined
+            or (loops and (not chooser.slice_counts() or any(map(self._fills_the_cores, loops))))
+        ):
             return None
         return chooser.best_split(must_split=pypto.SPLIT_K in op.attributes and not loops)
 
