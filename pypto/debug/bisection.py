@@ -78,6 +78,10 @@ class Bisection:
         if not is_tensor_level(subject.module):
             raise ArgumentTypeError(f"{subject.name} is tile code, and only a tensor program can be bisected")
         self._subject, self._limits = subject, limits
+        if isinstance(golden, Mapping) and golden:
+            subject.expect(golden)
+        elif (fault := subject.lack_of_outputs()) is not None:
+            raise fault
         self.declared = subject.run(Evaluator(subject.module).run)
         """The outputs, with every op rounded to its dtype."""
         self._goldens = Goldens(subject, self.declared, golden)

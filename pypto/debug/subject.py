@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,14 @@ from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, StringAttr, f
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import options_of, set_options
+from pypto.dialects.annotations import location_of, options_of, set_options
 from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
 from pypto.driver.binding import Binding
 from pypto.driver.kernel import merge_parameters
 from pypto.driver.signature import parameters_of
-from pypto.errors import ArgumentTypeError
+from pypto.errors import ArgumentTypeError, CompileError
 from pypto.frontend.diagnostics import user_location
 from pypto.frontend.kernel import CompiledFunction, kernel_in
 from pypto.frontend.storage import Storage
@@ -47,9 +47,27 @@ class Subject:
         self.parameters = parameters_of(self.module)
         binding = Binding(self.name, self.parameters, arguments, keep_unchanged=True)
         self._values, self._aliases = binding.values, binding.aliases
+        self.untouched = [p.name for p in self.parameters if p.is_array and not (p.is_written or is_read(p.values[0]))]
+        """The arrays that are neither read nor written, as an output is when its author forgets to write it."""
         for alias in self._aliases:
             if isinstance(self.parameters[alias.position].type, MemRefType):
                 merge_parameters(self.entry, alias)
+
+    def expect(self, names: Collection[str]) -> None:
+        """Count as outputs the untouched arrays that have golden values."""
+        forgotten = set(self.untouched).intersection(names)
+        self.parameters = [p._replace(is_written=True) if p.name in forgotten else p for p in self.parameters]
+
+    def lack_of_outputs(self) -> CompileError | None:
+        """The fault of a kernel that gives nothing to judge. With an empty argument there may be nothing to write."""
+        pairs = zip(self.parameters, self._values, strict=True)
+        if self.entry.function_type.outputs or any(p.is_written or (p.is_array and not v.size) for p, v in pairs):
+            return None
+        return CompileError(
+            f"{self.name} writes none of its arguments and returns nothing\n"
+            "Write a result with `out[:] = ...`, or annotate the tensor that it returns with `-> pypto.Tensor(...)`.",
+            location_of(self.entry),
+        )
 
     def arguments(self) -> list[Any]:
         values = list(self._values)

@@ -31,6 +31,8 @@ class Verdict:
     fault: PyptoError | None = None
     """What the compiler's or the simulator's checks found."""
     comparisons: dict[str, Comparison] = field(default_factory=dict)
+    unjudged: tuple[str, ...] = ()
+    """The outputs for which a golden gave no values."""
     references: dict[str, Array] = field(default_factory=dict)
     is_bisected: bool = False
     finding: Finding | None = None
@@ -63,6 +65,10 @@ class Verdict:
             return f"the kernel is too sensitive: {missed} misses its golden when sums are taken in another order."
         if missed:
             return f"no fault found: {missed} differs from float64 only by the rounding of its dtypes."
+        if self.unjudged:
+            return f"no fault found, but the golden has no values for {', '.join(map(repr, self.unjudged))}."
+        if self.has_golden and (count := sum(comparison.nonfinite for comparison in self.comparisons.values())):
+            return f"the kernel matches its golden, but {count} elements are NaN or infinite in both."
         if self.has_golden:
             return "the kernel is right on these arguments."
         return "no fault found. Without a golden, the formula itself is not checked."
@@ -85,6 +91,8 @@ def examine(
         return results if isinstance(results, tuple) else () if results is None else (results,)
 
     verdict.has_golden = golden is not None
+    for subject in (plain, annotated):
+        subject.expect(golden or ())
     try:
         outputs = plain.run(simulate)
     except _FAULTS as fault:
@@ -103,6 +111,7 @@ def _compare_and_bisect(
     verdict: Verdict, subject: Subject, outputs: Outputs, golden: Mapping[str, Any] | None, limits: Mapping[str, Any]
 ) -> None:
     verdict.references = Goldens(subject, outputs, golden).outputs
+    verdict.unjudged = tuple(name for name in outputs if golden is not None and name not in verdict.references)
     if is_tensor_level(subject.module):
         try:
             bisection = Bisection(subject, golden, **limits)

@@ -18,6 +18,7 @@ from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import Array
 from pypto.driver.files import save_array
 from pypto.errors import ArgumentValueError
+from pypto.frontend.diagnostics import is_user_file
 from pypto.target import PRESETS
 from pypto.tools.python_kernels import compile_from_file, split_reference
 from pypto.tools.reporting import described, exit_status, write_output
@@ -169,6 +170,11 @@ def _emit(options: argparse.Namespace) -> None:
     write_output(options.output, kernel.emit(options.to or ("cpp" if is_cpp else "pto")))
 
 
+def _show_warning(message: object, category: object, filename: str, lineno: int, *_: Any, **__: Any) -> None:
+    place = f"{filename}:{lineno}: " if is_user_file(filename) else ""
+    print(f"{place}warning: {message}", file=sys.stderr)
+
+
 def main(args: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, rest = parser.parse_known_args(args)
@@ -177,5 +183,5 @@ def main(args: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     options.arguments += rest
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        warnings.showwarning = _show_warning
         return exit_status(lambda: options.action(options))

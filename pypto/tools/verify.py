@@ -86,6 +86,9 @@ def _examined(options: argparse.Namespace) -> Verdict:
         )
         plain = annotated = subject_of(compiled, arguments, {})
     verdict.arguments = f"({', '.join(f'{n}={described(v)}' for n, v in values.items())}) on {compiled.target.name}"
+    if (fault := plain.lack_of_outputs()) is not None:
+        verdict.fault = fault
+        return verdict
     limits = {name: value for name in ("standard", "atol", "rtol") if (value := getattr(options, name)) is not None}
     expected = golden and _golden_values(golden, compiled, plain, values)
     examine(verdict, compiled, plain, annotated, expected, limits, options.dump, options.block_dim)
@@ -112,7 +115,9 @@ def _golden_values(
     signature = inspect.signature(function)
     named = {name: copies[name] for name in signature.parameters if name in copies}
     calls: list[tuple[list[Any], dict[str, Any]]] = [([], named)] if named else []
-    calls += [(items, {}) for items in (inputs, list(filter(is_array, inputs)), list(copies.values()))]
+    used = [value for name, value in copies.items() if name not in (*only_written, *subject.untouched)]
+    choices = inputs, list(filter(is_array, inputs)), list(copies.values()), used, list(filter(is_array, used))
+    calls += [(items, {}) for items in choices]
     for args, kwargs in calls:
         try:
             signature.bind(*args, **kwargs)
@@ -130,16 +135,22 @@ def _golden_values(
     if returned is None:
         if not any(copies.get(name) is item for name in written for item in (*args, *kwargs.values())):
             raise ArgumentValueError(f"the golden {function.__name__} returns nothing, and takes no output to write")
-        return {name: copies[name] for name in written}
+        filled = [name for name in subject.untouched if name in copies and _differs(copies[name], values[name], name)]
+        return {name: copies[name] for name in (*written, *filled)}
     items = returned if isinstance(returned, tuple | list) else [returned]
     results = list(subject.outputs(subject.parameters, subject.entry.function_type.outputs.data))
-    for names in (results, [name for name in results if name in only_written or name not in written]):
+    with_untouched = dict.fromkeys([*(name for name in values if name in (*written, *subject.untouched)), *results])
+    for names in (results, [name for name in results if name in only_written or name not in written], with_untouched):
         if len(items) == len(names):
             return dict(zip(names, items, strict=True))
     raise ArgumentValueError(
         f"the golden {function.__name__} returns {len(items)} arrays, but the outputs are {', '.join(results)}; "
         "return one for each, or a dict by name"
     )
+
+
+def _differs(after: Any, before: Any, name: str) -> bool:
+    return array_of(after, name).array.tobytes() != array_of(before, name).array.tobytes()
 
 
 def _wants_torch(function: Any) -> bool:

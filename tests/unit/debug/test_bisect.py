@@ -200,3 +200,17 @@ def test_a_golden_that_fits_nothing_is_refused():
         bisect(normalise, X, np.zeros_like(X), 32, golden={"centered": CENTRED})
     with pytest.raises(pypto.ArgumentValueError, match=r"assigned 3 times with the shape \[8, 32\]"):
         bisect(normalise, X, np.zeros_like(X), 32, golden={"centred": CENTRED.T})
+
+
+def test_an_output_that_is_never_written_is_not_a_clean_bill():
+    def forgetful(x: ANY, first: ANY, second: ANY):
+        first[:] = x
+
+    def idle(x: ANY):
+        return x + 1.0
+
+    x = randn(4, 8)
+    finding = bisect(forgetful, x, np.zeros_like(x), np.zeros_like(x), golden={"first": x, "second": x})
+    assert finding.name == "second" and "never writes 32 elements" in finding.detail
+    with pytest.raises(pypto.CompileError, match="idle writes none of its arguments"):
+        bisect(idle, x)

@@ -47,6 +47,30 @@ def too_many(x):
 
 def raising(x):
     return x.nothing
+
+@pypto.frontend.jit
+def rebinding(x: Half, out: Half):
+    out = x + 1.0
+
+@pypto.frontend.jit
+def forgetful(x: Half, out: Half, doubled: Half):
+    out[:] = x
+    doubled = x * 2.0
+
+def both(a):
+    return a, a * 2
+
+def both_in_place(x, out, doubled):
+    out[:], doubled[:] = both(x)
+
+def both_by_name(x):
+    return {"out": x, "doubled": x * 2}
+
+def only_intermediates(x):
+    return {"grown": np.exp(x.astype(float))}
+
+def overflowing(x):
+    return np.log(np.exp(x * np.float16(1000)) + 1)
 """
 
 
@@ -74,10 +98,17 @@ def verify(tmp_path, monkeypatch, capsys):
         ("k.py:soft --golden k.py:with_intermediates", 1, "at k.py:9: 'grown' differs from its golden"),
         ("k.py:soft scale=20.0", 1, "at k.py:9: overflow in pypto.exp"),
         ("k.py:soft --strict", 1, "at k.py:9: soft is not portable"),
+        ("k.py:soft --golden k.py:only_intermediates", 0, "the golden has no values for 'out'"),
+        ("k.py:soft --golden k.py:overflowing scale=1000.0", 0, "NaN or infinite in both"),
+        ("k.py:rebinding --golden k.py:in_order", 1, "rebinding writes none of its arguments"),
+        ("k.py:forgetful --golden k.py:both", 1, "'doubled' differs from its golden"),
+        ("k.py:forgetful --golden k.py:both_in_place", 1, "'doubled' differs from its golden"),
+        ("k.py:forgetful --golden k.py:both_by_name", 1, "'doubled' differs from its golden"),
         ("k.py:unwritten", 1, "at k.py:15: data that nothing wrote"),
         (f"{shlex.quote(str(ROOT / 'tests' / 'programs' / 'double.pto'))}", 0, "no fault found"),
     ],
 )
+@pytest.mark.filterwarnings("default::pypto.PyptoWarning", "ignore:overflow encountered")
 def test_conclusions(verify, command, status, conclusion):
     found, out, _ = verify(command)
     assert found == status and conclusion in out.splitlines()[-1] and out.count("Conclusion:") == 1
@@ -98,6 +129,11 @@ def test_conclusions(verify, command, status, conclusion):
 def test_a_mistake_in_the_command_is_not_a_verdict(verify, command, message):
     status, out, err = verify(command)
     assert status == 2 and message in err and "Conclusion" not in out
+
+
+@pytest.mark.filterwarnings("default::pypto.PyptoWarning")
+def test_a_warning_has_its_line(verify):
+    assert "k.py:37: warning: this rebinds the name 'out'" in verify("k.py:rebinding")[2]
 
 
 def test_a_broken_pass_is_the_compilers_fault(verify, monkeypatch):
