@@ -22,13 +22,15 @@ class Snapshot(Fingerprint):
 
     def __init__(self, *roots: object):
         self._reads: list[partial[Any]] = []
-        self._containers: list[Any] = []
+        self._lists: list[list[Any]] = []
+        self._dicts: list[dict[Any, Any]] = []
         self._is_complete = True
         super().__init__(*roots)
         for module in self._modules:
             self._watch(vars(module), sorted(self._attributes))
         self._reads.append(partial(SETTINGS.get))
-        self._reads += (partial(items.__len__) for items in self._containers)
+        self._reads += (partial(items.__len__) for items in self._lists)
+        self._keys = list(map(list, self._dicts))
         self._values, self._environment = list(map(call, self._reads)), dict(_ENVIRONMENT)
 
     @staticmethod
@@ -38,7 +40,11 @@ class Snapshot(Fingerprint):
 
     def still_holds(self) -> bool:
         try:
-            return all(map(is_, map(call, self._reads), self._values)) and self._environment == _ENVIRONMENT
+            return (
+                all(map(is_, map(call, self._reads), self._values))
+                and self._keys == list(map(list, self._dicts))
+                and self._environment == _ENVIRONMENT
+            )
         except (IndexError, ValueError):
             return False
 
@@ -61,10 +67,10 @@ class Snapshot(Fingerprint):
             self._reads.append(partial(getattr, value, "cell_contents"))
         elif kind is dict:
             self._watch(value, value)
-            self._containers.append(value)
+            self._dicts.append(value)
         elif kind is list:
             self._reads += (partial(value.__getitem__, position) for position in range(len(value)))
-            self._containers.append(value)
+            self._lists.append(value)
         elif kind not in (tuple, frozenset, slice, ModuleType) and token is not value:
             self._is_complete &= not parts and kind is not CellType and getattr(token, "value", None) is value
         return token, parts

@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import is_element
+from pypto.errors import OutOfBoundsError, PyptoError
 from pypto.interpreter.core import NeedsValues
 from pypto.interpreter.instructions import placing_operands
 from pypto.interpreter.simulator import Simulator
@@ -95,8 +96,24 @@ class Checker:
                 self._steered.add(need.op.indices if isinstance(need.op, pto.MScatterOp) else need.op)
                 self._wanted += _steering_operands(need.op)
                 self._prepared.clear()
+            except PyptoError as fault:
+                raise self._stray_index(arguments, block_dim, same_as) or fault from None
             else:
                 return needed.read
+
+    def _stray_index(self, arguments: Sequence[Any], block_dim: int, same_as: Sequence[int]) -> PyptoError | None:
+        """A fault may only follow from an index that left its axis. A run would have named that index first."""
+        if not (self._steered and (guards := self._flow.all(pypto.CheckIndicesOp))):
+            return None
+        needed = deciding_values(self._flow, [*self._wanted, *(v for op in guards for v in op.operands)], same_as)
+        simulator = Simulator(self._module, needed.ops | self._steered | set(guards))
+        try:
+            simulator.run(_with_copies(arguments, needed.written, same_as), block_dim=block_dim)
+        except OutOfBoundsError as error:
+            return error
+        except PyptoError:
+            pass
+        return None
 
     def _prepare(self, same_as: tuple[int, ...]) -> tuple[Slice, Simulator]:
         if same_as not in self._prepared:

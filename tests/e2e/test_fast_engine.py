@@ -44,16 +44,17 @@ def test_a_kernel_for_both_kinds_of_core(setting):
     assert_array_equal(*results)
 
 
-@pytest.mark.parametrize("kind", ["cell", "list", "dict", "attribute", "array", "environment"])
+@pytest.mark.parametrize("kind", ["cell", "list", "dict", "order", "attribute", "array", "environment"])
 def test_a_repeated_call_through_jit_still_sees_what_the_kernel_reads(kind, monkeypatch):
     monkeypatch.setenv("PYPTO_ENGINE", "fast")
     monkeypatch.setenv("FACTOR", "2")
     factor, items, table, array = 2.0, [2.0], {"factor": 2.0}, np.full(1, 2.0)
-    holder = SimpleNamespace(factor=2.0)
+    holder, queue = SimpleNamespace(factor=2.0), {"first": 2.0, "second": 3.0}
     read = {
         "cell": lambda: factor,
         "list": lambda: items[-1],
         "dict": lambda: table.get("other", table["factor"]),
+        "order": lambda: next(iter(queue.values())),
         "attribute": lambda: holder.factor,
         "array": lambda: float(array[0]),
         "environment": lambda: float(os.environ["FACTOR"]),
@@ -69,10 +70,26 @@ def test_a_repeated_call_through_jit_still_sees_what_the_kernel_reads(kind, monk
     assert out[0] == 2
     factor = table["other"] = holder.factor = array[0] = 3.0
     items.append(3.0)
+    queue["first"] = queue.pop("first")
     if kind == "environment":
         monkeypatch.setenv("FACTOR", "3")
     scaled(x, out)
     assert out[0] == 3
+
+
+@pytest.mark.parametrize("stray", [-1, 4, 50])
+def test_a_stray_index_of_a_scatter_is_named_rather_than_what_follows_from_it(stray):
+    def permute(index: pypto.Tensor, x: pypto.Tensor) -> pypto.Tensor:
+        staging = pypto.tensor([2, 4], pypto.DT_FP32)
+        pypto.scatter_(staging, 1, index, x)
+        return staging + 1.0
+
+    index, x = np.array([[3, 2, 1, 0]] * 2, np.int32), normal(2, 4)
+    compiled = pypto.compile(permute, index, x, engine="fast")
+    assert_array_equal(compiled(index, x), x[:, ::-1] + 1)
+    index[0, 0] = stray
+    with pytest.raises(pypto.OutOfBoundsError, match=f"index {stray} is outside axis 1"):
+        compiled(index, x)
 
 
 def test_a_repeated_call_still_minds_its_arguments():
