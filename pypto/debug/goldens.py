@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Goldens:
         wanted: dict[int, Array] = {}
         for name, golden in self.variables.items():
             own = [number for number, binding in enumerate(bindings) if binding.name == name]
-            wanted.update((own[n], part) for n, part in _parts(name, [bindings[n] for n in own], golden))
+            wanted.update((own[n], part) for n, part in _parts(name, [bindings[n] for n in own], golden, noise))
         wrong = {
             number: cells for number in wanted if (cells := _differing(bindings[number], wanted[number], noise)).any()
         }
@@ -89,7 +90,7 @@ def _differing(binding: Binding, golden: Array, noise: float) -> Array:
     return (error_of(binding.values, golden) > allowed) & binding.written
 
 
-def _parts(name: str, bindings: Sequence[Binding], golden: Any) -> Iterator[tuple[int, Array]]:
+def _parts(name: str, bindings: Sequence[Binding], golden: Any, noise: float) -> Iterator[tuple[int, Array]]:
     """The golden values for those of a variable's bindings that have any."""
     if not bindings:
         return
@@ -107,8 +108,10 @@ def _parts(name: str, bindings: Sequence[Binding], golden: Any) -> Iterator[tupl
         yield last[-1], _like(bindings[-1].values, whole, name)
         return
     for numbers in (last, range(len(bindings))):
-        if (blocks := _blocks(whole, [bindings[n].values.shape for n in numbers])) is not None:
-            yield from zip(numbers, blocks, strict=True)
+        tilings = _tilings(whole, [bindings[n].values.shape for n in numbers])
+        if pairings := [list(zip(numbers, blocks, strict=True)) for blocks in tilings]:
+            # Shapes alone do not tell in which order the loops go.
+            yield from min(pairings, key=lambda pairs: sum(_differing(bindings[n], b, noise).sum() for n, b in pairs))
             return
     raise ArgumentValueError(
         f"{name!r} is assigned {len(last)} times with the shape {list(bindings[last[0]].values.shape)}, and that does "
@@ -116,19 +119,32 @@ def _parts(name: str, bindings: Sequence[Binding], golden: Any) -> Iterator[tupl
     )
 
 
-def _blocks(whole: Array, shapes: Sequence[tuple[int, ...]]) -> list[Array] | None:
-    """The blocks of these shapes that tile `whole` in row-major order, if they do."""
-    whole = whole.reshape((1,) * (len(shapes[0]) - whole.ndim) + whole.shape)
+def _tilings(whole: Array, shapes: Sequence[tuple[int, ...]]) -> Iterator[list[Array]]:
+    """The ways in which a nest of loops can cut `whole` into blocks of these shapes. Row-major order comes first."""
+    if len({len(shape) for shape in shapes}) > 1:
+        return
+    # Axes of size 1 come and go with `keepdim` and with integer indices.
+    long = [axis for axis in range(len(shapes[0])) if any(shape[axis] != 1 for shape in shapes)]
+    for axes in reversed(list(combinations(range(whole.ndim), len(long)))):
+        sizes = np.ones((len(shapes), whole.ndim), int)
+        sizes[:, list(axes)] = [[shape[axis] for axis in long] for shape in shapes]
+        cut = [axis for axis in range(whole.ndim) if (sizes[:, axis] != whole.shape[axis]).any()]
+        for order in permutations(cut):
+            if order and (blocks := _blocks(whole, sizes.tolist(), order)) is not None:
+                yield [block.reshape(shape) for block, shape in zip(blocks, shapes, strict=True)]
+
+
+def _blocks(whole: Array, shapes: Sequence[list[int]], order: Sequence[int]) -> list[Array] | None:
+    """The blocks that tile `whole`, if they do, when the loops walk the axes in `order`, outermost first."""
     corner, blocks = [0] * whole.ndim, []
-    for shape in shapes:
-        sizes = (1,) * (whole.ndim - len(shape)) + shape
-        block = whole[tuple(slice(start, start + size) for start, size in zip(corner, sizes, strict=False))]
-        if block.shape != sizes:
+    for sizes in shapes:
+        block = whole[tuple(slice(start, start + size) for start, size in zip(corner, sizes, strict=True))]
+        if list(block.shape) != sizes:
             return None
-        blocks.append(block.reshape(shape))
-        for axis in reversed(range(whole.ndim)):
+        blocks.append(block)
+        for axis in reversed(order):
             corner[axis] += sizes[axis]
-            if corner[axis] < whole.shape[axis] or axis == 0:
+            if corner[axis] < whole.shape[axis] or axis == order[0]:
                 break
             corner[axis] = 0
-    return blocks if corner[0] == whole.shape[0] else None
+    return blocks if corner[order[0]] == whole.shape[order[0]] else None

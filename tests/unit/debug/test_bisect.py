@@ -214,3 +214,19 @@ def test_an_output_that_is_never_written_is_not_a_clean_bill():
     assert finding.name == "second" and "never writes 32 elements" in finding.detail
     with pytest.raises(pypto.CompileError, match="idle writes none of its arguments"):
         bisect(idle, x)
+
+
+def test_a_whole_golden_fits_blocks_in_any_order_of_loops_and_without_their_unit_axes():
+    def by_heads(x: ANY, out: ANY):
+        for head in pypto.loop(2):
+            for row in pypto.loop(0, 8, 4):
+                doubled = x[row : row + 4, head, :] * 2.0
+                peak = pypto.amax(doubled, -1, True)
+                out[row : row + 4, head, :] = doubled - peak
+
+    x = randn(8, 2, 16)
+    golden = {"doubled": 2 * x, "peak": 2 * x.max(-1)}
+    assert bisect(by_heads, x, np.zeros_like(x), golden=golden) is None
+    golden["peak"][5, 0] += 1
+    finding = bisect(by_heads, x, np.zeros_like(x), golden=golden)
+    assert (finding.name, finding.iteration) == ("peak", (0, 4))
