@@ -67,7 +67,8 @@ def _check_goldens(subject: Subject, goldens: Sequence[Any]) -> None:
             f"goldens has {len(goldens)} items, but needs one for each output of {subject.name} "
             f"({', '.join(outputs)}) or for each of its tensors ({', '.join(choices[-1])})"
         )
-    named = {name: value for name, value in zip(names, goldens, strict=True) if value is not None and name in outputs}
+    judged = {*outputs, *subject.untouched}
+    named = {name: value for name, value in zip(names, goldens, strict=True) if value is not None and name in judged}
     if (finding := Bisection(subject, named).find()) is not None:
         raise VerificationError(f"{subject.name} misses its golden values as written, before any pass\n{finding}")
 

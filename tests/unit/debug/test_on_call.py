@@ -84,6 +84,17 @@ def test_goldens_are_checked_before_any_pass(padding, capsys):
         growth(x, out)
 
 
+def test_a_golden_for_an_output_that_is_never_written_is_missed():
+    @pypto.frontend.jit(verify_options={"enable_pass_verify": True})
+    def forgetful(x: ANY, first: ANY, second: ANY):
+        first[:] = x
+
+    x = randn(4, 8)
+    pypto.set_verify_golden_data(goldens=[None, x, x])
+    with pytest.raises(pypto.VerificationError, match="never writes 32 elements of 'second'"):
+        forgetful(x, blank(4, 8), blank(4, 8))
+
+
 def test_goldens_may_come_with_their_own_arguments():
     other = randn(4, 8, seed=1)
     pypto.set_verify_golden_data([pypto.from_torch(other), None], [None, np.expm1(other)])
