@@ -12,11 +12,11 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pypto
 from pypto.dialects.annotations import NAME
 from pypto.errors import CompileError, PyptoError
-from pypto.frontend.diagnostics import show
-from pypto.frontend.dtypes import A5_ONLY, DTYPES, DataType, element_for
+from pypto.frontend.diagnostics import is_lenient, show
+from pypto.frontend.dtypes import A5_ONLY, DTYPES, DataType, bytes_of, element_for
 from pypto.frontend.extents import room
 from pypto.frontend.trace import Extents, Scope, current
-from pypto.lowering.index_expr import Expr, Index, minimum
+from pypto.lowering.index_expr import Expr, Index, minimum, product
 
 _ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=;][^;]*$")
 
@@ -183,9 +183,20 @@ class Storage:
     def alias(self, shape: Sequence[Index], dtype: DataType | None = None) -> Storage:
         """All of the tensor's bytes under another shape."""
         alias = Storage(shape, dtype or self.dtype, self.name)
+        self._check_same_size(alias)
         alias.join_family(self)
         alias.memory()
         return alias
+
+    def _check_same_size(self, alias: Storage) -> None:
+        """Lowering turns an alias into addresses, so only an explicit check still compares run-time sizes."""
+        old, new = product(self.shape), product(alias.shape)
+        unit = "cells"
+        if alias.dtype != self.dtype:
+            old, new, unit = old * bytes_of(self.dtype), new * bytes_of(alias.dtype), "bytes"
+        self.trace.check_range(0, new, old, f"the {unit} of the {self} tensor that is reshaped to {alias}")
+        if not is_lenient():
+            self.trace.check_range(0, old, new, f"the {unit} of the {alias} tensor that {self} is reshaped to")
 
     def join_family(self, other: Storage) -> None:
         self.root = other.root

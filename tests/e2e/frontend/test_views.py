@@ -219,6 +219,27 @@ def test_a_reshape_that_is_no_box_keeps_each_cell_in_its_place():
         check(lambda x: pypto.reshape(pypto.view(x, [8, 12], valid_shape=[8, 5]), [96]), [X], X.ravel())
 
 
+@pytest.mark.parametrize(
+    "reshaped",
+    [
+        lambda x: pypto.reshape(x, [2, 6]),
+        lambda x: pypto.reshape(x, [2, 6], inplace=True),
+        lambda x: pypto.reshape(x * 1.0, [-1, 6]),
+    ],
+)
+def test_a_reshape_of_a_run_time_shape_keeps_the_number_of_cells(reshaped):
+    @pypto.jit
+    def kernel(x: pypto.Tensor([pypto.DYNAMIC, 3], F32), out: pypto.Tensor([2, 6], F32)):
+        out[:] = reshaped(x)
+
+    x, out = randn(5, 3), blank(2, 6)
+    kernel(x[:4], out)
+    close(out, x[:4].reshape(2, 6))
+    for rows in (3, 5):
+        with pytest.raises(pypto.OutOfBoundsError, match="is reshaped to"):
+            kernel(x[:rows], out)
+
+
 def test_a_slice_of_symbolic_size_goes_with_a_clipped_window():
     def kernel(x, out):
         for i in pypto.loop(0, 8, 3):
