@@ -61,6 +61,34 @@ def online_softmax_with_branches(q, k, v, out):
                     total[:] = grown
 
 
+def again_for_odd_tiles(x, w):
+    product = np.exp(x) @ w
+    return np.where(np.arange(7)[:, None, None] % 2, product @ w, 0) + np.exp(product)
+
+
+@case(again_for_odd_tiles, randn(7, 16, 32) / 4, randn(32, 32, seed=1) / 16)
+def product_of_a_product_in_an_else_arm(x, w, out):
+    for tile in pypto.loop(7):
+        product = pypto.matmul(pypto.exp(x[tile]), w, F32)
+        again = pypto.zeros([16, 32], F32) if tile % 2 == 0 else pypto.matmul(product, w, F32)
+        out[tile] = again + pypto.exp(product)
+
+
+def with_both_maxima(x, w):
+    state = x[:, :1] @ w + x[:, 1:2]
+    return state + x.max(2, keepdims=True) + x.max(3, keepdims=True)
+
+
+@case(with_both_maxima, randn(2, 7, 16, 32), randn(32, 32, seed=1) / 4)
+def loop_that_one_vector_core_runs(x, w, out):
+    for task in pypto.loop(2):
+        state = pypto.zeros([16, 32], F32)
+        for step in pypto.loop(2):
+            state[:] = x[task, step] + pypto.matmul(state, w, F32)
+        for step in pypto.loop(7):
+            out[task, step] = state + pypto.amax(x[task, step], 0, True) + pypto.amax(x[task, step], 1, True)
+
+
 @case(lambda a, b, c: np.tanh(a @ b + c), halves(300, 40), halves(40, 530), randn(530))
 def epilogue(a, b, c, out):
     out[:] = pypto.tanh(pypto.matmul(a, b, F32) + c)

@@ -36,6 +36,12 @@ class Hoist(NamedTuple):
     """The axes along which inner loops load a matrix in parts, and which are now loaded whole."""
 
 
+def _follows_vector_core(value: SSAValue) -> bool:
+    """Whether it is computed from which of a group's two vector cores is running."""
+    sources = origins(value, lambda derived: derived.owner.operands if isinstance(derived.owner, Operation) else ())
+    return any(isinstance(source.owner, pto.GetSubBlockIdxOp) for source in sources)
+
+
 class Invariants:
     """`hoisted` is for the caller to fill. What is in it counts as outside its loop."""
 
@@ -123,6 +129,10 @@ class Invariants:
     def _is_settled(self, window: SSAValue, load: pto.Instruction, loop: scf.ForOp) -> bool:
         """Whether what the launch writes into a buffer, outside `loop`, is in order with a load just before that."""
         if any(isinstance(op, pto.Semaphore) for op in loop.walk()):
+            return False
+        # A branch may be all that keeps one vector core from what the other writes.
+        guards = (op for op in ancestors(load) if loop.is_ancestor(op) and op is not loop)
+        if any(_follows_vector_core(v) for op in guards for v in op.operands) and not _follows_vector_core(window):
             return False
         return self._indices.expr(self._device.blocks) == 1 or region_of(load, window, self._indices).private
 

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, ops_in, origins, tile_inputs
+from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, ops_after, origins, tile_inputs
 from pypto.lowering.scheduling.intervals import IntervalSets
 from pypto.lowering.scheduling.ordering import Dependences
 from pypto.lowering.scheduling.steps import PIPES, SCALAR, Arm, Work, all_steps, enclosing, innermost_loop
@@ -208,11 +208,7 @@ def _signals(op: Operation) -> bool:
 
 def _signal_between(first: Operation, last: Operation) -> bool:
     """Whether the code from one op to a later one has a semaphore."""
-    op: Operation | None = first
-    while op is not None and op is not last and not isinstance(op, pto.Semaphore):
-        inside = (nested for region in op.regions for nested in ops_in(region))
-        op = next(inside, None) or next((outer.next_op for outer in (op, *ancestors(op)) if outer.next_op), None)
-    return isinstance(op, pto.Semaphore)
+    return next((op for op in ops_after(first) if op is last or isinstance(op, pto.Semaphore)), last) is not last
 
 
 def _in_different_trips(a: Operation, b: Operation) -> bool:

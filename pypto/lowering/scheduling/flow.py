@@ -39,6 +39,17 @@ def ancestors(op: Operation) -> Iterator[Operation]:
         yield (op := parent)
 
 
+def ops_after(op: Operation) -> Iterator[Operation]:
+    """The ops that are written after the end of `op`, at any depth and in every arm of a branch."""
+    for outer in (op, *ancestors(op)):
+        later: Operation | None = outer
+        while later and (later := later.next_op):
+            yield from later.walk()
+        if (region := outer.parent_region()) and (parent := region.parent):
+            for arm in parent.regions[parent.get_region_index(region) + 1 :]:
+                yield from arm.walk()
+
+
 def merged_values(value: SSAValue) -> Sequence[SSAValue]:
     """The values that control flow chooses `value` from; none if an op computes it."""
     assert isinstance(value, OpResult | BlockArgument)
