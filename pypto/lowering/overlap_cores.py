@@ -22,6 +22,7 @@ from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import tidy
 from pypto.lowering.dependence import carried_buffers
 from pypto.lowering.distribute import spread_loops
+from pypto.lowering.estimates import Estimates
 from pypto.lowering.functions import has_sections, host_functions, is_mixed, runs_on_cube, stages_in
 from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.mixed.handovers import Event, Handovers
@@ -85,7 +86,9 @@ class OverlapCores(RewritePattern):
     def _pipeline(self, loop: scf.ForOp, indices: IndexAnalysis) -> Pipeline | None:
         if not self.ahead:
             return None
-        pipeline = (self.across_tasks and NestPipeline.of(loop, indices)) or Pipeline(loop, indices)
+        pipeline = (self.across_tasks and NestPipeline.of(loop, indices, Estimates(indices, self.target))) or Pipeline(
+            loop, indices
+        )
         return pipeline if pipeline.plan() else None
 
     def _semaphores(self, event: Event, is_answer: bool) -> Iterator[Operation]:

@@ -16,13 +16,12 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, REUSES_PRIVATE
-from pypto.lowering.accesses import accesses_within
 from pypto.lowering.builder import IRBuilder
 from pypto.lowering.cleanup import is_scalar_work
-from pypto.lowering.estimates import trip_count
+from pypto.lowering.estimates import Estimates, trip_count
 from pypto.lowering.functions import runs_on_cube, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum, product
+from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum
 from pypto.lowering.mixed.phases import Phase, sort_into_phases
 from pypto.lowering.mixed.skew import Pipeline, Turn, allocations_in, one_trip
 from pypto.lowering.mixed.steps import Step, steps_in
@@ -30,8 +29,6 @@ from pypto.lowering.mixed.workspace import is_used_in_boxes
 
 _LONG_LOOP = 32
 """From here on, filling and draining cost less than loading again what the trips of a task share."""
-_MOST_RELOADED = 0.2
-"""As a share of what the cube loads anyway."""
 
 
 class _Place(NamedTuple):
@@ -60,31 +57,22 @@ class NestPipeline(Pipeline):
         """Of the phase that is being emitted."""
 
     @staticmethod
-    def of(outer: scf.ForOp, indices: IndexAnalysis) -> NestPipeline | None:
+    def of(outer: scf.ForOp, indices: IndexAnalysis, estimates: Estimates) -> NestPipeline | None:
         if INDEPENDENT not in outer.attributes or outer.iter_args or trip_count(outer, indices).surely_at_most(1):
             return None
         blocks = [outer.body.block]
         while len(mixed := [step.op for step in steps_in(blocks[-1]) if step.is_mixed]) == 1:
             if isinstance(op := mixed[0], scf.ForOp) and indices.expr(outer.step).constant:
                 is_long = _LONG_LOOP < trip_count(op, indices).upper_bound() < math.inf
-                return None if is_long else NestPipeline(outer, blocks, op, indices)
+                cube, vector = (
+                    sum(estimates.cycles(x) for x in stages_in(op) if runs_on_cube(x) == on) for on in (True, False)
+                )
+                # The cube hardly waits for vector work that takes under half of its own time.
+                return None if is_long or cube > 2 * vector else NestPipeline(outer, blocks, op, indices)
             if not isinstance(op, scf.IfOp) or op.results or any(map(steps_in, op.false_region.blocks)):
                 break
             blocks.append(op.true_region.block)
         return None
-
-    def plan(self) -> bool:
-        """What the trips of a task share could stay in L1 only if their loop stays whole."""
-        stages = filter(runs_on_cube, stages_in(self.loop))
-        shared = changing = 0.0
-        for access in (access for stage in stages for access in accesses_within(stage, self.indices)):
-            cells = product(access.extents).upper_bound()
-            moves = self.loop.is_ancestor(access.root.owner) or access.root in self.carried
-            if moves or any(varies_in(self.loop, offset) for offset in access.offsets):
-                changing += cells * (not access.writes)
-            else:
-                shared += cells
-        return shared <= _MOST_RELOADED * changing and super().plan()
 
     @property
     def replaced(self) -> scf.ForOp:
