@@ -215,7 +215,7 @@ def recurrences_of(x, w, lengths):
     states = np.ones((len(lengths), 16, 16))
     for state, rows, length in zip(states, x, lengths, strict=True):
         for _ in range(length):
-            state[:] = np.abs(state @ w + np.exp(rows @ w))
+            state[:] = np.tanh(state @ w + np.exp(rows @ w))
     return states @ w
 
 
@@ -224,7 +224,7 @@ def tasks_whose_state_crosses_the_cores(x, w, lengths, out):
     for task in pypto.loop(7):
         state = pypto.ones([16, 16], F32)
         for _ in pypto.loop(lengths[task]):
-            state = pypto.abs(pypto.matmul(state, w, F32) + pypto.exp(pypto.matmul(x[task], w, F32)))
+            state = pypto.tanh(pypto.matmul(state, w, F32) + pypto.exp(pypto.matmul(x[task], w, F32)))
         out[task] = pypto.matmul(state, w, F32)
 
 
@@ -254,6 +254,7 @@ def test_values_on_whole_chips(name, target):
         ("online_softmax", {"keep_on_chip": False}),
         ("online_softmax_with_branches", {"order_phases": False}),
         ("tasks_of_a_few_trips_each", {"across_tasks": False}),
+        ("tasks_whose_state_crosses_the_cores", {"across_tasks": False}),
         ("epilogue", {"chain_tiles": False}),
         ("a_nest_of_loops", {"collapse_loops": False}),
     ],
