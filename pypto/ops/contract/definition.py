@@ -6,6 +6,7 @@ import collections.abc
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from inspect import Parameter
 from numbers import Integral, Real
 from types import UnionType
@@ -13,10 +14,10 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from pypto.dialects.elements import numpy_dtype
+from pypto.dialects.elements import EXTENDED, element_of, numpy_dtype
 from pypto.driver import arguments
 from pypto.errors import ArgumentTypeError, ArgumentValueError
-from pypto.frontend.dtypes import ELEMENTS
+from pypto.frontend.dtypes import DTYPES, ELEMENTS, DataType
 from pypto.ops.contract.operands import Operand, Plan, one_of, operand_of
 from pypto.ops.contract.prepared import Prepared, named_outputs
 
@@ -137,6 +138,8 @@ def _checked(name: str, value: Any, hint: Any) -> Any:
         return None
     if Operand in members:
         return operand_of(value, name)
+    if DataType in members:
+        value = _data_type(value)
     value = value.item() if isinstance(value, np.generic) else value
     choices = [choice for member in members if get_origin(member) is Literal for choice in get_args(member)]
     types = [get_origin(member) or member for member in members if get_origin(member) is not Literal]
@@ -146,6 +149,17 @@ def _checked(name: str, value: Any, hint: Any) -> Any:
         return one_of(name, value, choices)
     wanted = [*map(repr, choices), *("None" if one is type(None) else one.__name__ for one in types)]
     raise ArgumentTypeError(f"argument '{name}' must be {' or '.join(wanted)}, not {type(value).__name__}")
+
+
+def _data_type(value: Any) -> Any:
+    """The `DataType` for a dtype of NumPy or torch. Anything else stays as it is."""
+    is_torch = type(value).__module__ == "torch"
+    if is_torch or isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
+        with suppress(TypeError, KeyError):
+            name = str(value).removeprefix("torch.") if is_torch else np.dtype(value).name
+            if element := EXTENDED.get(name) or element_of(np.dtype(name)):
+                return DTYPES[element]
+    return value
 
 
 def _is_instance(value: Any, wanted: Any) -> bool:

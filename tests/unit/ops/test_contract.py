@@ -166,3 +166,11 @@ def test_torch_tensors_give_torch_tensors():
     assert ops.copy_(np.empty((6, 40), ml_dtypes.bfloat16), x).tolist() == x.tolist()
     with pytest.raises(ValueError, match="'src' is on meta"):
         ops.copy(x.to("meta"))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.dtype("float32"), ml_dtypes.bfloat16])
+def test_a_dtype_may_be_numpys(dtype):
+    a = np.ones((2, 2), np.float16)
+    assert ops.matmul(a, a, out_dtype=dtype, backend="interpreter").dtype == dtype
+    with pytest.raises(TypeError, match="'out_dtype' must be"):
+        ops.matmul(a, a, out_dtype=np.complex64)
