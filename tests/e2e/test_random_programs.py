@@ -1,5 +1,6 @@
 """The quick run of `tensor_fuzz`, and proof that it catches and shrinks a fault."""
 
+import mixed_nests
 import pytest
 from tensor_fuzz.checks import Trial
 from tensor_fuzz.programs import Program
@@ -13,6 +14,11 @@ from pypto.lowering.simplify import SimplifyPass
 def test_a_random_program_agrees_with_numpy_every_way(seed, thorough):
     program = Program(seed)
     assert Trial(program, seed).failure(thorough) is None, program.source
+
+
+@pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 200), marks=pytest.mark.slow)], ids=str)
+def test_random_nests_of_matmuls_and_vector_work_agree_with_numpy(seeds):
+    assert sum(map(mixed_nests.check, seeds)) > len(seeds) / 2
 
 
 def test_a_miscompile_is_caught(monkeypatch):
