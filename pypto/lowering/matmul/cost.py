@@ -92,7 +92,8 @@ class Costs:
 
     def __init__(self, problem: Problem, target: Target, cores: int):
         self.problem, self.target, self.cores = problem, target, cores
-        self.l1_room = target.mat_bytes * 9 // 16 if problem.neighbours > 1 else target.mat_bytes
+        # Among other matmuls it gets half of L1, and a little for a small factor beside two slots of a large one.
+        self.l1_room = target.mat_bytes * 17 // 32 if problem.neighbours > 1 else target.mat_bytes
         self._product = cache(self._product_cycles)
         self._load = cache(self._load_cycles)
         self._misses = cache(self._find_misses)
