@@ -19,8 +19,8 @@ _WIDE_VALUES = 512
 """From this width, short tiles keep the loads that miss L2 evenly spread in time."""
 _MOST_BLOCKS = 8
 """In one tile. Each has products of its own, so more would take long to compile."""
-_START_TILES, _MERGE_TILES = 0.25, 2
-"""What it costs to start and end a task, and to merge the parts, in the time of one tile."""
+_SPLIT_COSTS = {True: (0.25, 2), False: (1, 3)}
+"""By whether a task has few rows: what it costs to start and end it, and to merge its parts, in tiles."""
 _MOST_ROUNDS = 12
 """Of parts. It bounds the workspace that their results take."""
 
@@ -93,12 +93,13 @@ class Attention:
         """The number of parts that ends soonest, when tasks are so few that their last round leaves cores idle."""
         cores, tasks = pypto.platform.target.cube_cores, self.queries.task_count
         tiles = math.ceil(self._most_seen / _TILE_KEYS)
+        start, merge = _SPLIT_COSTS[self.queries.task_rows <= _FEW_ROWS]
 
         def duration(splits: int) -> float:
             rounds = math.ceil(tasks * splits / cores)
             # Over several rounds, a core's long and short parts even out.
             longest = math.ceil(tiles / splits) + (rounds - 1) * max(1, tiles / splits)
-            return longest + rounds * _START_TILES + _MERGE_TILES * (splits > 1)
+            return longest + rounds * start + merge * (splits > 1)
 
         return min(range(1, max(1, min(cores, _MOST_ROUNDS * cores // tasks)) + 1), key=duration)
 
