@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
+from operator import attrgetter
 
 from pypto.errors import LimitError
 
@@ -84,8 +85,9 @@ class Expr:
 
     __slots__ = ("_hash", "terms")
 
-    def __init__(self, terms: Mapping[Monomial, int]):
-        self.terms = {monomial: factor for monomial, factor in terms.items() if factor}
+    def __init__(self, terms: dict[Monomial, int]):
+        """Takes over `terms`."""
+        self.terms = {m: factor for m, factor in terms.items() if factor} if 0 in terms.values() else terms
         self._hash: int | None = None
 
     @staticmethod
@@ -171,6 +173,8 @@ class Expr:
         return Expr(terms)
 
     def __mul__(self, other: Index) -> Expr:
+        if type(other) is int:
+            return Expr({monomial: factor * other for monomial, factor in self.terms.items()})
         terms: dict[Monomial, int] = {}
         for right, b in Expr.of(other).terms.items():
             for left, a in self.terms.items():
@@ -189,7 +193,10 @@ class Expr:
         return Expr({monomial: -factor for monomial, factor in self.terms.items()})
 
     def __sub__(self, other: Index) -> Expr:
-        return self + -other
+        terms = dict(self.terms)
+        for monomial, factor in Expr.of(other).terms.items():
+            terms[monomial] = terms.get(monomial, 0) - factor
+        return Expr(terms)
 
     def __rsub__(self, other: Index) -> Expr:
         return -self + other
@@ -308,8 +315,7 @@ _CONSTRUCTORS: dict[Kind, Callable[..., Expr]] = {
 }
 
 
-def _rank(atom: Atom) -> tuple[int, int, int]:
-    return atom.rank
+_rank = attrgetter("rank")
 
 
 def _without(monomial: Monomial, atoms: Monomial) -> Monomial | None:
@@ -345,6 +351,10 @@ def _interval(expr: Expr) -> tuple[float, float]:
     low: float = 0
     high: float = 0
     for monomial, factor in expr.terms.items():
+        if len(monomial) < 2:
+            first, last = (factor * monomial[0].low, factor * monomial[0].high) if monomial else (factor, factor)
+            low, high = (low + first, high + last) if first <= last else (low + last, high + first)
+            continue
         ends: list[float] = [factor]
         for atom in monomial:
             ends = [a * b if a and b else 0 for a in (min(ends), max(ends)) for b in (atom.low, atom.high)]
@@ -358,9 +368,10 @@ def _lower_bound(expr: Expr, goal: float, steps: list[int]) -> float:
     steps[0] -= 1
     if low >= goal or low == high or steps[0] < 0 or (high < goal < math.inf):
         return low
-    atom = max(expr.atoms(), key=_rank)
+    atoms = [atom for monomial in expr.terms for atom in monomial]
+    atom = max(atoms, key=_rank)
     # Equal atoms may have different bounds, since a loop's index can know more about its own limit.
-    key = (expr, goal, *(other.low for other in expr.atoms()))
+    key = (expr, goal, *[other.low for other in atoms])
     if (bound := atom.proven.get(key)) is None:
         bound = _eliminate(atom, expr, low, goal, steps)
         if steps[0] >= 0:
