@@ -86,7 +86,8 @@ class OnChipMemory:
         """By address, the poison of each bit of a comparison's result."""
         self._tiles: dict[tuple[Layout, int, tuple[int, int]], Tile] = {}
         self._footprints: defaultdict[str, dict[object, Footprint]] = defaultdict(dict)
-        self._at_address: defaultdict[tuple[str, int], list[Footprint]] = defaultdict(list)
+        self._at_address: defaultdict[tuple[str, int], int] = defaultdict(int)
+        """How many footprints have been added at each address since the last thinning."""
         self._users: list[Tile] = []
         self._crowded = False
         self._unpainted: dict[Tile, int] = {}
@@ -116,7 +117,11 @@ class OnChipMemory:
         space, (address, pattern) = tile.layout.space, extent
         key = (pattern.starts + address).tobytes(), (pattern.ends + address).tobytes()
         self._users.append(tile)
-        return self._footprints[space].get(key) or self._link(key, Footprint(space, extent))
+        if (known := self._footprints[space].get(key)) is not None:
+            return known
+        self._at_address[space, address] += 1
+        self._crowded |= self._at_address[space, address] > _MOST_AT_ONE_ADDRESS
+        return self._link(key, Footprint(space, extent))
 
     def _link(self, key: object, footprint: Footprint) -> Footprint:
         known = self._footprints[footprint.space]
@@ -128,35 +133,37 @@ class OnChipMemory:
                 other.neighbours.append(footprint)
                 footprint.neighbours.append(other)
         known[key] = footprint
-        crowd = self._at_address[footprint.space, footprint.extent[0]]
-        crowd.append(footprint)
-        self._crowded |= len(crowd) > _MOST_AT_ONE_ADDRESS
         return footprint
 
     def thin_out(self) -> None:
-        """Between instructions: if run-time shapes have crowded an address, merge the footprints at each address.
+        """Between instructions: if run-time shapes have crowded an address, merge each op's footprints at each address.
 
-        Otherwise a loop whose valid region changes every time would take quadratic time. No race is lost, as each
-        pipe's last accesses are kept, for all the merged bytes.
+        Otherwise a loop whose valid region changes every time would take quadratic time. No race is lost, as an op's
+        last access is kept for all the merged bytes. Ops stay apart, or one would answer for another's larger tile.
         """
         if not self._crowded:
             return
-        crowds = list(self._at_address.values())
+        by_op: defaultdict[tuple[str, int, Operation, int, bool], list[tuple[Access, Pattern]]] = defaultdict(list)
+        for space, footprints in self._footprints.items():
+            for footprint in footprints.values():
+                lay_out(footprint)
+                address, pattern = footprint.extent
+                for access in (footprint.write, *footprint.reads.values()):
+                    _, lane, op, _ = access
+                    if op is not None:
+                        by_op[space, address, op, lane, access is footprint.write].append((access, pattern))
         for tile in self._users:
             del tile.footprint
         for collection in (self._users, self._at_address, self._footprints, self.cache):
             collection.clear()
-        for crowd in crowds:
-            for footprint in crowd:
-                lay_out(footprint)
-            space, address = crowd[0].space, crowd[0].extent[0]
-            pattern = Pattern.union([(0, footprint.extent[1]) for footprint in crowd])
-            reads = sorted((read for footprint in crowd for read in footprint.reads.values()), key=itemgetter(0))
-            writes = sorted((footprint.write for footprint in crowd), key=itemgetter(0))
-            for write in {write[1]: write for write in writes}.values():
-                merged = self._link(object(), Footprint(space, (address, pattern)))
-                merged.write = write
-            merged.reads = {read[1]: read for read in reads}
+        for (space, address, _, lane, writes), touches in by_op.items():
+            union = Pattern.union([(0, pattern) for _, pattern in touches])
+            merged = self._link(object(), Footprint(space, (address, union)))
+            last = max((access for access, _ in touches), key=itemgetter(0))
+            if writes:
+                merged.write = last
+            else:
+                merged.reads[lane] = last
         self._crowded = False
 
     def poison(self, tile: Tile, handle: TileHandle, reader: Operation) -> PoisonIds | None:

@@ -38,6 +38,21 @@ def test_write_after_read_under_another_name(fault):
     k.run()
 
 
+@faulty(HazardError, "tstore.* reads", "texpands.* writes tile 'other'", "<PIPE_MTE3>, <PIPE_V>")
+def test_many_shapes_at_one_address_neither_widen_nor_hide_a_read(fault):
+    k = Kernel(synced=False)
+    zero = k.constant(0.0, "f32")
+    k.op("texpands", [zero], k.tile((1, 1024), at=0))
+    k.flag("V", "MTE3")
+    k.add("pto.barrier <PIPE_V>")
+    k.store(k.tile((1, 8), at=0))
+    for columns in range(9, 80):
+        k.op("tabs", [k.tile((1, 128), valid=(1, columns), at=0)], k.tile((1, 128), valid=(1, columns), at=8192))
+        k.add("pto.barrier <PIPE_V>")
+    k.op("texpands", [zero], k.tile((1, 8), at=0 if fault else 2048, name="other"))
+    k.run()
+
+
 @faulty(HazardError, "pto.barrier <PIPE_MTE2>")
 def test_write_after_write_on_one_pipe(fault):
     k, _ = loaded()
