@@ -33,6 +33,7 @@ _VISIBILITIES = (None, *map(StringAttr, ("public", "private", "nested")))
 _LOCATION_ALIAS = re.compile(r"loc\((#[\w$.-]+)\)")
 _LOCATION_RANGE = re.compile(r'loc\("([^"\n]*)":(\d+):(\d+) to \d*:\d+\)')
 _BARE_TYPE = re.compile(r"<\s*(?:(?P<pointer>\w+\s*(?:,\s*gm\s*)?>)|loc\s*=|[a-z]+\s*,)")
+_PLAIN_TYPE = re.compile(r"(?:!pto\.\w+|tensor|memref)<[\w ,=?]*>|(?:index|[if]\d+)(?![\w$.<])")
 _MULTI_DEVICE = re.compile(r"pto\.(comm\.|t(put|get|notify|wait|test|broadcast|reduce)(_async)?$)")
 
 
@@ -109,6 +110,7 @@ class _LocatingParser(Parser):
         self._op_start = self._constant_bytes = 0
         # A function stands around the outermost loop, and an op within the innermost.
         self._ops_left, self._levels_left = OPS.most, NESTING.most + 2
+        self._known_types: dict[str, TypeAttribute] = {}
         self.stated_locations: dict[Operation, LocationAttr] = {}
 
     def parse_or_report(self, implicit_module: bool) -> ModuleOp:
@@ -167,6 +169,16 @@ class _LocatingParser(Parser):
             self.stated_locations[op] = op.location
         op.location = location_attr(self._locate(start))
         return op
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        # A file spells a few long types thousands of times, and lexing those is much of the cost of parsing.
+        if (spelling := _PLAIN_TYPE.match(self._source.content, self.pos)) is None:
+            return super().parse_optional_type()
+        if (known := self._known_types.get(spelling[0])) is not None:
+            self._resume_from(spelling.end())
+        elif (known := super().parse_optional_type()) is not None:
+            self._known_types[spelling[0]] = known
+        return known
 
     def parse_type(self) -> TypeAttribute:
         # Where an op admits only a pointer or only a tile, MLIR prints the type without its name.

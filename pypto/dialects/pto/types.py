@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from enum import IntEnum, StrEnum
 from typing import Any, NamedTuple, cast
@@ -297,20 +296,6 @@ class TileBufType(Data[TileSpec], TypeAttribute):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> TileSpec:
-        # Files spell a few long types thousands of times, and lexing those is most of the cost of parsing.
-        spelling = _PLAIN_SPELLING.match(parser.lexer.input.content, parser.pos)
-        if spelling is None:
-            return cls._parse_spec(parser)
-        if (spec := _PARSED.get(spelling[0])) is not None:
-            parser._resume_from(spelling.end())
-            return spec
-        if len(_PARSED) >= _MAX_PARSED:
-            _PARSED.clear()
-        spec = _PARSED[spelling[0]] = cls._parse_spec(parser)
-        return spec
-
-    @staticmethod
-    def _parse_spec(parser: AttrParser) -> TileSpec:
         start = parser.pos
         fields: dict[str, Any] = {}
         with parser.in_angle_brackets():
@@ -344,9 +329,6 @@ class TileBufType(Data[TileSpec], TypeAttribute):
         )
 
 
-_PLAIN_SPELLING = re.compile(r"<[\w\s,=?-]*>")
-_PARSED: dict[str, TileSpec] = {}
-_MAX_PARSED = 4096
 _BOX_ORDER = {Space.LEFT: Order.ROW_MAJOR, Space.RIGHT: Order.COL_MAJOR, Space.ACC: Order.ROW_MAJOR}
 
 
