@@ -5,6 +5,7 @@ The log records each seed that is done, and a run skips those, so one that is st
 
 import argparse
 import dataclasses
+import gc
 import re
 import sys
 import time
@@ -15,7 +16,7 @@ from pypto.driver.collector import collector_paused
 from pypto.target import Target
 from tensor_fuzz.checks import Trial
 from tensor_fuzz.model import NearTie
-from tensor_fuzz.programs import Program
+from tensor_fuzz.programs import LINES, Program
 from tensor_fuzz.shrinking import shrink
 
 
@@ -52,9 +53,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("start", type=int)
     parser.add_argument("stop", type=int)
-    parser.add_argument(
-        "--thorough", action="store_true", help="try every pass's text and every option on each program"
-    )
+    parser.add_argument("--thorough", action="store_true", help="change each option on its own")
+    parser.add_argument("--lines", type=int, nargs="+", default=LINES, help="past which a program starts nothing new")
     parser.add_argument("--only", default="", metavar="REGEX", help="skip the programs whose source does not match")
     parser.add_argument("--log", type=Path, help="where seeds and failures are recorded")
     parser.add_argument("--shrink", type=int, default=150, metavar="RUNS", help="to spend on each failure")
@@ -63,10 +63,11 @@ def main():
     logged = options.log.read_text() if options.log and options.log.exists() else ""
     done = set(map(int, re.findall(r"(?m)^seed (\d+) (?:passes|is skipped)", logged)))
     counts, started = Counter(), time.monotonic()
+    gc.freeze()
     for seed in (seed for seed in range(options.start, options.stop) if seed not in done):
         if time.monotonic() - started > options.seconds:
             break
-        program = Program(seed)
+        program = Program(seed, options.lines)
         if not re.search(options.only, program.source, re.DOTALL):
             continue
         try:

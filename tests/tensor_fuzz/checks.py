@@ -28,6 +28,7 @@ FILE = "random_kernel.py"
 class Failure(NamedTuple):
     way: str
     options: dict
+    through_text: bool
     kind: str
     """What a smaller program must share to count as the same failure."""
     message: str
@@ -52,15 +53,24 @@ def text_of(module):
     return text.getvalue()
 
 
+def _contents(module):
+    """Tells whether a pass has changed anything, at much less cost than printing."""
+    contents = []
+    for op in module.walk():
+        contents += op, op.parent, *op.operands, *op.results, *op.attributes.items(), *op.properties.items()
+        contents += (block.args for region in op.regions for block in region.blocks)
+    return contents
+
+
 class Trial:
     def __init__(self, program, seed):
         """Raises `model.NearTie` for a program that has no one right result."""
         self._program, self._random = program, random.Random(seed)
         self._expected = expected_of(program)
-        self._way, self._options = "tracing", {}
+        self._way, self._options, self._through_text = "tracing", {}, False
 
     def failure(self, thorough=False, like=None):
-        """Thorough is every pass and every option in turn. Otherwise each program samples them.
+        """Thorough changes each option on its own. Otherwise they change in random groups.
 
         With `like`, an earlier failure, only its way of running is tried.
         """
@@ -74,13 +84,15 @@ class Trial:
                 else:
                     self._sample()
         except Exception as error:
+            vars(error).pop("__notes__", None)
             frame = traceback.extract_tb(error.__traceback__)[-1]
             message = (
                 str(error)
                 if isinstance(error, pypto.PyptoError)
                 else "".join(traceback.format_exception(error, limit=-4))
             )
-            return Failure(self._way, self._options, f"{type(error).__name__} in {frame.name}", message[:3000])
+            kind = f"{type(error).__name__} in {frame.name}"
+            return Failure(self._way, self._options, self._through_text, kind, message[:3000])
         return None
 
     def _start(self):
@@ -91,21 +103,19 @@ class Trial:
 
     def _repeat(self, like):
         if like.way not in ("tracing", "evaluator"):
-            reparsed = {like.way.removeprefix("text after ")}
-            self._run(self._lowered(like.options, reparsed), fast=like.way == "fast engine")
+            self._run(self._lowered(like.options, like.through_text), fast=like.way == "fast engine")
 
     def _sample(self):
         """Two lowerings, between which each option takes its default and another value."""
         others = {name: self._random.choice(values) for name, values in alternatives().items()}
         rate = self._random.choice([0, 0.1, 0.1, 0.5])
         first = {name: value for name, value in others.items() if self._random.random() < rate}
-        names = [step.name for step in PyptoPipelinePass().passes(self._subject.module)]
-        self._run(self._lowered(first, {self._random.choice(names)}), fast=True)
+        self._run(self._lowered(first, through_text=True), fast=True)
         self._run(self._lowered({name: value for name, value in others.items() if name not in first}))
 
     def _everything(self):
         states = {}
-        self._run(self._lowered({}, states=states, reparsed=None), fast=True)
+        self._run(self._lowered({}, through_text=True, states=states), fast=True)
         for name, values in alternatives().items():
             for value in values:
                 # An option that leaves the output of its pass as it was changes nothing later.
@@ -115,24 +125,22 @@ class Trial:
                 if text_of(module) != after:
                     self._run(self._lowered(self._options))
 
-    def _lowered(self, options, reparsed=(), states=None):
-        """Lowering goes on from the parsed text after each `reparsed` pass, or after all if that is None."""
-        module, context, text = self._subject.module.clone(), new_context(), None
-        self._way, self._options = "lowering", options
-        steps = PyptoPipelinePass(options=tuple(options.items())).passes(module)
-        for step in steps:
+    def _lowered(self, options, through_text=False, states=None):
+        """`through_text`, each pass starts from the printed and parsed output of the one before."""
+        module, context, contents = self._subject.module.clone(), new_context(), None
+        self._way, self._options, self._through_text = "lowering", options, through_text
+        for step in PyptoPipelinePass(options=tuple(options.items())).passes(module):
             before = None if states is None else module.clone()
             step.apply(context, module)
-            if reparsed is None or step.name in reparsed:
-                earlier, text = text, text_of(module)
-                if text != earlier:
-                    self._way = f"text after {step.name}"
-                    module = parse_module(text, "<text>")
-                    assert text_of(module) == text, "the text changes when it is parsed and printed"
-                    self._way = "lowering"
+            if through_text and _contents(module) != contents:
+                self._way = f"text after {step.name}"
+                printed, module = module, parse_module(text_of(module), context=context)
+                assert module.is_structurally_equivalent(printed), "the IR changes when it is printed and parsed"
+                self._way, contents = "lowering", _contents(module)
             if states is not None:
-                states[type(step)] = before, text
-        verify(module)
+                states[type(step)] = before, text_of(module)
+        if not through_text:
+            verify(module)
         return module
 
     def _run(self, module, fast=False):

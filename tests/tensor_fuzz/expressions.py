@@ -23,6 +23,12 @@ _FUNCTIONS = (
     "log(X * X + 1)",
     "rsqrt(X * X + 1)",
 )
+_RARE_FUNCTIONS = (
+    *(f"{name}(X)" for name in ("exp2", "expm1", "atan", "tan", "sinh", "cosh", "asinh", "cbrt", "erfc", "rms_norm")),
+    *(f"{name}(X * X + 1)" for name in ("log2", "log10", "log1p", "acosh", "reciprocal")),
+    *(f"{name}(X * 0.25)" for name in ("asin", "acos", "atanh")),
+    *(f"{name}(X * X + 1, X * 0.25)" for name in ("pow", "hypot", "atan2")),
+)
 
 
 class Value(NamedTuple):
@@ -91,6 +97,7 @@ class Expressions:
             self.padded: 0.6,
             self.along_lines: 0.7,
             self.indexed: 1,
+            self.rare: 3,
         }
         maker = self.choices.weighted(makers)
         depth = min(depth, 1) if self.is_long() else depth
@@ -119,18 +126,17 @@ class Expressions:
 
     def unary(self, shape, dtype, depth):
         forms = ["-{}", "pypto.abs({})", "pypto.relu({})", "pypto.sign({})", "pypto.floor_div({}, -3)"]
-        forms += (
-            ["{} / 0.5"] if dtype in FLOATS else ["pypto.bitwise_left_shift({}, 1)", "pypto.bitwise_right_shift({}, 1)"]
-        )
+        shifts = ["pypto.bitwise_left_shift({}, 1)", "pypto.bitwise_right_shift({}, 1)", "pypto.bitwise_not({})"]
+        forms += ["{} / 0.5", "pypto.lrelu({}, 2.0)"] if dtype in FLOATS else shifts
         x = self.tensor(shape, dtype, depth, LIMITS[dtype] // 2)
-        return self.let(self.choices.pick(forms).format(x), shape, dtype, 2 * x.bound, x)
+        return self.let(self.choices.pick(forms).format(x), shape, dtype, max(2 * x.bound, 1), x)
 
     def function(self, shape, dtype, depth):
         x = self.tensor(shape, "FP32", depth, 3)
         form = self.choices.pick([*_FUNCTIONS, *[f"softmax(X, {self.choices.below(len(shape))})"] * 4])
-        return self.cast(
-            self.let(f"pypto.floor(pypto.{form.replace('X', x.name)} * 5 + 0.37)", shape, "FP32", 101, x), dtype
-        )
+        form = self.choices.pick(_RARE_FUNCTIONS) if self.choices.chance(0.25) else form
+        code = f"pypto.floor(pypto.{form.replace('X', x.name)} * 5 + 0.37)"
+        return self.cast(self.let(code, shape, "FP32", 6 * shape[-1] if "norm" in form else 101, x), dtype)
 
     def converted(self, shape, dtype, depth):
         return self.cast(self.tensor(shape, self.dtype(), depth), dtype)
@@ -138,7 +144,8 @@ class Expressions:
     def selected(self, shape, dtype, depth):
         if len(shape) > 1 and self.choices.chance(0.2):
             x = self.tensor(shape, dtype, depth)
-            return self.let(f"pypto.tril({x}, {self.scalar()} - 1)", shape, dtype, x.bound, x)
+            code = f"pypto.{self.choices.pick(['tril', 'triu'])}({x}, {self.scalar()} - 1)"
+            return self.let(code, shape, dtype, x.bound, x)
         x, tested = self.tensor(shape, dtype, depth), self.tensor(self.narrower(shape), self.dtype(), depth - 1)
         mask = f"{tested} {self.choices.pick(['>', '<', '>=', '<=', '==', '!='])} 1"
         mask = self.choices.pick([mask, mask, f"pypto.logical_not({mask})", f"pypto.logical_and({mask}, {x} != 2)"])

@@ -11,8 +11,18 @@ from types import SimpleNamespace
 
 import numpy as np
 
-DT_FP32 = DT_FP16 = DT_BF16 = DT_INT8 = DT_INT16 = DT_INT32 = DT_INT64 = None
+DT_FP32 = DT_FP16 = DT_BF16 = DT_FP8E4M3 = DT_FP8E5M2 = None
+DT_INT8 = DT_INT16 = DT_INT32 = DT_INT64 = DT_UINT8 = DT_UINT16 = DT_UINT32 = None
+DT_BOOL = bool
 ReLuType = SimpleNamespace(RELU=True)
+CastMode = SimpleNamespace(
+    CAST_NONE=np.trunc,
+    CAST_RINT=np.rint,
+    CAST_ROUND=lambda x: np.trunc(x + np.copysign(0.5, x)),
+    CAST_FLOOR=np.floor,
+    CAST_CEIL=np.ceil,
+    CAST_TRUNC=np.trunc,
+)
 
 
 class NearTie(Exception):
@@ -27,15 +37,18 @@ class Tensor:
         self.shape = list(self.data.shape if shape is None else shape)
 
     def __getitem__(self, key):
-        if isinstance(key, int) and len(self.shape) == 1:
-            return int(self.data[key])
         key = key if isinstance(key, tuple) else (key,)
+        if all(isinstance(item, int) for item in key):
+            return int(self.data[key])
         starts, sizes = zip(*map(_start_and_size, key), strict=True)
         return _dropped(view(self, sizes, starts), [axis for axis, item in enumerate(key) if isinstance(item, int)])
 
     def __setitem__(self, key, value):
         key = key if isinstance(key, tuple) else (key,) * len(self.shape)
-        assemble(value, [item.start or 0 for item in key], self)
+        if isinstance(value, Tensor):
+            assemble(value, [item.start or 0 for item in key], self)
+        else:
+            self.data[key] = value
 
     def __neg__(self):
         return self * -1
@@ -89,15 +102,30 @@ for _name in ("add", "sub", "mul", "truediv", "mod", "lt", "le", "gt", "ge", "eq
     setattr(Tensor, f"__{_name}__", _elementwise(getattr(operator, _name)))
 for _name in ("add", "sub", "mul"):
     setattr(Tensor, f"__r{_name}__", _swapped(getattr(Tensor, f"__{_name}__")))
-for _name in "abs sign maximum minimum fmod where clip exp log sqrt tanh sin cos logical_and logical_not".split():  # noqa: SIM905
+_AS_IN_NUMPY = """abs sign maximum minimum fmod remainder copysign where logical_and logical_not ceil trunc round
+exp exp2 expm1 log log2 log10 log1p pow sqrt cbrt reciprocal hypot
+sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"""
+for _name in _AS_IN_NUMPY.split():
     globals()[_name] = _elementwise(getattr(np, _name))
-for _name in ("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift"):
+for _name in ("bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not", "bitwise_left_shift", "bitwise_right_shift"):
     globals()[_name] = _on_integers(getattr(np, _name.replace("bitwise_", "") if "shift" in _name else _name))
 relu = _elementwise(lambda x: np.maximum(x, 0))
+lrelu = _elementwise(lambda x, slope: np.where(x < 0, x * slope, x))
+gcd = _on_integers(np.gcd)
 floor_div = _elementwise(np.floor_divide)
+ceil_div = _elementwise(lambda a, b: -(-a // b))
 sigmoid = _elementwise(lambda x: 1 / (1 + np.exp(-x)))
 rsqrt = _elementwise(lambda x: x**-0.5)
 erf = _elementwise(np.vectorize(math.erf, otypes=[float]))
+erfc = _elementwise(np.vectorize(math.erfc, otypes=[float]))
+
+
+def sub(a, b, alpha):
+    return a - b * alpha
+
+
+def clip(x, min=-np.inf, max=np.inf):
+    return _elementwise(np.clip)(x, min, max)
 
 
 def floor(x):
@@ -110,7 +138,19 @@ def clone(x, dtype=None):
     return Tensor(x.data.copy(), x.shape)
 
 
-cast = clone
+pack = unpack = clone
+
+
+def cast(x, dtype, rounding=np.copy):
+    return Tensor(x.data != 0 if dtype is DT_BOOL else rounding(x.data), x.shape)
+
+
+def quantize(x, scale, dtype, axis):
+    return clip(cast(x * scale, dtype, np.rint), -128, 127)
+
+
+def dequantize(x, scale, dtype, axis):
+    return x * scale
 
 
 def tensor(shape, dtype):
@@ -170,17 +210,51 @@ def tril(x, diagonal):
     return Tensor(np.tril(x.data, diagonal), x.shape)
 
 
+def triu(x, diagonal):
+    return Tensor(np.triu(x.data, diagonal), x.shape)
+
+
+def interleave(a, b):
+    return [*map(Tensor, np.split(np.stack([a.data, b.data], -1).reshape(*a.shape[:-1], -1), 2, -1))]
+
+
+def deinterleave(a, b):
+    return [gathermask(concat([a, b], -1), mode) for mode in (1, 2)]
+
+
+def gathermask(x, mode):
+    return Tensor((x.data[..., mode - 1 :: 2] if mode < 3 else x.data[..., mode - 3 :: 4]).copy())
+
+
+def one_hot(x, count):
+    return Tensor(x.data[..., None] == np.arange(count))
+
+
 def _reduction(function):
     def reduce(x, axis, keepdim=False):
-        kept = Tensor(function(x.data, axis, keepdims=True), [*x.shape[:axis], 1, *x.shape[axis + 1 :]])
-        return kept if keepdim else _dropped(kept, [axis])
+        axes, axis = (axis, tuple(axis)) if isinstance(axis, list) else ([axis], axis)
+        shape = [1 if position in axes else size for position, size in enumerate(x.shape)]
+        kept = Tensor(function(x.data, axis, keepdims=True), shape)
+        return kept if keepdim else _dropped(kept, axes)
 
     return reduce
 
 
-sum, argmax, argmin = _reduction(np.sum), _reduction(np.argmax), _reduction(np.argmin)
+sum, prod, mean, argmax, argmin = map(_reduction, (np.sum, np.prod, np.mean, np.argmax, np.argmin))
 amax = _reduction(functools.partial(np.max, initial=-np.inf))
 amin = _reduction(functools.partial(np.min, initial=np.inf))
+
+
+def var(x, axes, correction):
+    return Tensor(x.data.var(tuple(axes), ddof=correction))
+
+
+def rms_norm(x):
+    return Tensor(x.data / np.sqrt(np.square(x.data).sum(-1, keepdims=True) / x.data.shape[-1] + 1e-6), x.shape)
+
+
+def cumprod(x, axis):
+    return Tensor(x.data.cumprod(axis), x.shape)
 
 
 def cumsum(x, axis):
@@ -195,6 +269,10 @@ def softmax(x, axis):
 def topk(x, k, largest):
     order = np.argsort(-x.data if largest else x.data, kind="stable")[..., :k]
     return Tensor(np.take_along_axis(x.data, order, -1)), Tensor(order)
+
+
+def argsort(x, axis, descending):
+    return Tensor(np.argsort(-x.data if descending else x.data, axis, kind="stable"))
 
 
 def matmul(a, b, dtype, a_trans=False, b_trans=False, extend_params=None):
@@ -213,6 +291,23 @@ def matmul(a, b, dtype, a_trans=False, b_trans=False, extend_params=None):
     return relu(product) if extras.get("relu_type") else product
 
 
+def quant_mx(x):
+    return x, None
+
+
+def scaled_mm(a, b, dtype, scale_a, scale_b, b_trans, scale_b_trans):
+    return matmul(a, b, dtype, b_trans=b_trans)
+
+
+def conv(x, weight, dtype, stride, padding):
+    axes = tuple(range(2, len(x.shape)))
+    padded = np.pad(x.data, [(0, 0), (0, 0), *[(padding, padding)] * len(axes)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], axes)
+    windows = windows[:, :, *[slice(None, None, stride)] * len(axes)]
+    taps = [axis + len(axes) for axis in axes]
+    return Tensor(np.moveaxis(np.tensordot(windows, weight.data, ([1, *taps], [1, *axes])), -1, 1))
+
+
 def gather(x, axis, index):
     return Tensor(np.take_along_axis(x.data, index.data.astype(int), axis))
 
@@ -229,6 +324,19 @@ def scatter(x, axis, index, source, reduce=None):
     return Tensor(result)
 
 
+def scatter_(buffer, axis, index, source):
+    buffer.data[...] = scatter(buffer, axis, index, source).data
+
+
+def scatter_update(buffer, axis, index, rows):
+    for position, row in zip(index.data.flat, rows.data, strict=True):
+        buffer.data[int(position)] = row
+
+
+def index_put_(buffer, indices, rows):
+    scatter_update(buffer, 0, indices[0], rows)
+
+
 def index_add_(buffer, axis, index, source):
     np.add.at(buffer.data, (*[slice(None)] * axis, index.data.astype(int)), source.data)
 
@@ -242,6 +350,14 @@ def loop(*bounds, **hints):
         index = _Index(value)
         index.is_first, index.is_last = position == 0, position == len(values) - 1
         yield index
+
+
+def loop_unroll(stop, unroll_list):
+    start = 0
+    for factor in unroll_list:
+        while start + factor <= stop:
+            yield start, factor
+            start += factor
 
 
 is_loop_begin, is_loop_end = operator.attrgetter("is_first"), operator.attrgetter("is_last")

@@ -12,7 +12,8 @@ from ml_dtypes import bfloat16
 from pypto.lowering.pipeline import OPTIONS
 from pypto.target import Target
 from tensor_fuzz.choices import Choices
-from tensor_fuzz.expressions import CELLS, STORED, Expressions, Value, replaced
+from tensor_fuzz.expressions import CELLS, STORED, Value, replaced
+from tensor_fuzz.rare_ops import RareOps
 
 TARGETS = [
     Target(vector_cores=4, cube_cores=2),
@@ -23,8 +24,8 @@ TARGETS = [
     Target(),
 ]
 DTYPES = {"FP32": "f4", "FP16": "f2", "BF16": bfloat16, "INT32": "i4", "INT16": "i2", "INT8": "i1", "INT64": "i8"}
-LINES = 12
-"""Past this, a program only finishes what it has begun: compiling is what takes the time."""
+LINES = (3, 6, 12)
+"""Past one of these, a program only finishes what it has begun: compiling is what takes the time."""
 _NUMBERS = {"depth": (1, 3), "trips_ahead": (0, 1, 3)}
 
 
@@ -53,11 +54,13 @@ class Buffer(NamedTuple):
 class Index(NamedTuple):
     name: str
     trips: int
-    """At most. It counts from 0 in steps of 1."""
+    """At most. Its values are below that."""
+    counter: str | None
+    """The loop's own variable, if `is_loop_begin` takes it."""
 
 
-class Program(Expressions):
-    def __init__(self, seed):
+class Program(RareOps):
+    def __init__(self, seed, lines=LINES):
         self.choices = choices = Choices(seed)
         self.serial = 0
         self.replaceable = {}
@@ -68,7 +71,7 @@ class Program(Expressions):
         self.annotations = {"n": "pypto.Tensor()"}
         self.lines, self._indent = [], 1
         self.values, self._buffers, self._indices, self._carried = [], [], [], []
-        self._parameters = []
+        self._parameters, self._lengths, self._most_lines = [], [], choices.pick(lines)
         self.statements(depth=2)
 
     @property
@@ -85,7 +88,7 @@ class Program(Expressions):
         self.lines.append("    " * self._indent + text)
 
     def is_long(self):
-        return len(self.lines) > LINES
+        return len(self.lines) > self._most_lines
 
     def name(self, stem):
         self.serial += 1
@@ -95,7 +98,8 @@ class Program(Expressions):
     def block(self, header):
         """Nothing that is made inside is used afterwards."""
         self.line(header)
-        saved = [(items, len(items)) for items in (self.values, self._buffers, self._indices, self._carried)]
+        scoped = (self.values, self._buffers, self._indices, self._carried, self._lengths)
+        saved = [(items, len(items)) for items in scoped]
         self._indent += 1
         yield
         self._indent -= 1
@@ -116,7 +120,8 @@ class Program(Expressions):
 
     def length(self):
         """A run-time number from 0 up."""
-        return self.choices.pick([f"n[{self.choices.below(3)}]", *(index.name for index in self._indices)])
+        indices = [index.name for index in self._indices]
+        return self.choices.pick([f"n[{self.choices.below(3)}]", *indices, *self._lengths * 3])
 
     def scalar(self):
         if self.choices.chance(0.2):
@@ -140,6 +145,10 @@ class Program(Expressions):
         self.annotations[name] = f"pypto.Tensor([{', '.join(axes)}])"
         return Buffer(name, shape, dtype, "pypto.DYNAMIC" not in axes)
 
+    def output(self, shape, dtype):
+        """An argument that nothing else reads or writes."""
+        return self.argument(self.name("a"), shape, dtype)
+
     def place(self, shape, dtype, reuse=0.6):
         """A buffer, offsets in it, and whether the box there is sure to lie inside it."""
         fitting = [
@@ -161,6 +170,8 @@ class Program(Expressions):
                 step = self.choices.weighted({size: 9, 1: 1})
                 offsets.append(f"{followed[axis].name} * {step}" + f" + {start}" * bool(start))
                 start += step * (followed[axis].trips - 1)
+            elif self.choices.chance(0.3 if self._lengths else 0.02):
+                offsets.append(f"min({self.length()}, {(start := start + 2)})")
             else:
                 offsets.append(str(start))
             is_inside &= start + size <= whole
@@ -191,9 +202,11 @@ class Program(Expressions):
 
     def statements(self, depth):
         kinds = {self.write: 10, self.local: 1.5, self.alias: 0.4, self.accumulate: 0.7, self.tiles: 1.5}
-        kinds[self.update] = 6 * bool(self._carried)
+        kinds |= {self.update: 6 * bool(self._carried), self.read_scalar: 0.8, self.write_in_place: 0.8}
+        kinds[self.jump] = 0.8 * bool(self._indices and self._indices[-1].counter)
         if depth and not self.is_long():
             kinds |= {self.loop: 4.5, self.branch: 1.5 + bool(self._indices), self.mixed_loop: 2}
+            kinds[self.parallel_loop] = 0.5
         for odds in (1, 0.45, 0.3, 0.15, 0):
             if not self.choices.chance(odds if odds == 1 or not self.is_long() else 0):
                 break
@@ -247,9 +260,7 @@ class Program(Expressions):
     def accumulate(self, depth):
         """Into an argument that nothing reads, since its values grow."""
         value = self.bounded(self.cast(self.any_tensor(2), self.choices.pick(["FP32", "INT32"])), 100)
-        known, self._parameters = self._parameters, []
-        name = self.parameter(value.shape, value.dtype).name
-        self._parameters = known
+        name = self.output(value.shape, value.dtype)
         if math.prod(value.shape) <= CELLS // 5 and self.choices.chance(0.3):
             value, axis = self.whole(value), self.choices.below(len(value.shape))
             self.line(
@@ -257,6 +268,30 @@ class Program(Expressions):
             )
         else:
             self.line(f"pypto.atomic_add({value}, {[0] * len(value.shape)}, {name})")
+
+    def read_scalar(self, depth):
+        """A number that comes from computed data, for offsets, extents, trips and branches."""
+        x = self.whole(self.bounded(self.cast(self.any_tensor(2), "INT32"), STORED))
+        cell = ", ".join(str(self.choices.below(size)) for size in x.shape)
+        self.line(f"{(name := self.name('k'))} = pypto.abs({x})[{cell}]")
+        self._lengths.append(name)
+        self.statements(max(depth - 1, 0))
+
+    def write_in_place(self, depth):
+        buffers = (*self._parameters, *self._buffers)
+        if not (small := [buffer for buffer in buffers if buffer.is_static and math.prod(buffer.shape) <= CELLS // 5]):
+            return self.write(depth)
+        name, shape, dtype, _ = self.choices.pick(small)
+        kind, count = self.choices.pick(["cell", "scatter_", "index_put_", "scatter_update"]), self.extent(3)
+        if kind == "cell":
+            return self.line(f"{name}[{', '.join(f'{self.length()} % {size}' for size in shape)}] = {self.scalar()}")
+        rows = self.whole(self.tensor(replaced(shape, 0, count), dtype, 1, STORED))
+        if kind == "scatter_":
+            self.line(f"pypto.scatter_({name}, 0, {self.positions(rows.shape, shape[0])}, {rows})")
+        elif kind == "scatter_update" and len(shape) == 2:
+            self.line(f"pypto.scatter_update({name}, -2, {self.positions([1, count], shape[0])}, {rows})")
+        else:
+            self.line(f"pypto.index_put_({name}, [{self.positions([count], shape[0])}], {rows})")
 
     def carry(self, value):
         """State, in a variable that is rebound or in a tensor that is overwritten."""
@@ -283,10 +318,20 @@ class Program(Expressions):
     @contextmanager
     def looping(self):
         trips = self.choices.pick([2, 3, 5, 1, 4, 7, 3, 2, 0] if not self._indices else [2, 3, 4, 1])
-        index = Index(self.name("i"), max(trips, 1))
         stop = f"min({self.length()}, {trips})" if self.choices.chance(0.25) else trips
-        with self.block(f"for {index.name} in pypto.loop({stop}):"):
-            self._indices.append(index)
+        name = self.name("i")
+        headers = {
+            (name, f"loop({stop})", name): 14,
+            (name, f"loop({stop} - 1, -1, -1)", name): 1,
+            (f"{name}_", f"loop(2, 2 + 3 * {stop}, 3)", f"{name}_"): 2,
+            (name, f"loop({stop}, unroll_list=[2, 1])", name): 0.5,
+            (f"{name}, _", f"loop_unroll({stop}, unroll_list=[2, 1])", None): 0.5,
+        }
+        variables, call, counter = self.choices.weighted(headers)
+        with self.block(f"for {variables} in pypto.{call}:"):
+            if counter not in (name, None):
+                self.line(f"{name} = {counter} // 3")
+            self._indices.append(Index(name, max(trips, 1), counter))
             yield
 
     def loop(self, depth):
@@ -299,12 +344,32 @@ class Program(Expressions):
         for state in states:
             self.store(state, reuse=0.2)
 
-    def branch(self, depth):
+    def parallel_loop(self, depth):
+        index = Index(self.name("i"), self.choices.pick([2, 5, 9]), None)
+        with self.block(f"for {index.name} in pypto.loop({index.trips}, parallel=True):"):
+            self._indices.append(index)
+            value = self.any_tensor()
+            rows, *others = value.shape
+            out = self.output((rows * index.trips, *others), value.dtype)
+            self.line(f"pypto.assemble({value}, [{index.name} * {rows}{', 0' * len(others)}], {out})")
+
+    def condition(self):
         tests = [f"{self.length()} % 2 == 0", f"{self.length()} > 1"]
-        tests += [f"pypto.is_loop_{end}({index.name})" for index in self._indices[-1:] for end in ("begin", "end")]
-        for header in [f"if {self.choices.pick(tests)}:", "else:"][: 1 + self.choices.chance(0.5)]:
+        for index in self._indices[-1:]:
+            tests += [f"pypto.is_loop_{end}({index.counter})" for end in ("begin", "end") if index.counter]
+        if self.choices.chance(0.15):
+            return self.choices.pick([" and ", " or not "]).join(self.choices.shuffled(tests)[:2])
+        return self.choices.pick(tests)
+
+    def branch(self, depth):
+        for header in [f"if {self.condition()}:", "else:"][: 1 + self.choices.chance(0.5)]:
             with self.block(header):
                 self.statements(depth - 1)
+
+    def jump(self, depth):
+        with self.block(f"if {self.condition()}:"):
+            self.line(self.choices.pick(["break", "continue"]))
+        self.write(depth)
 
     def mixed_loop(self, depth):
         """Matmuls and vector work in turn, as in attention: the loops that become pipelines between cores."""
