@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from typing import Literal
 
 import pypto
-from pypto import Tensor
-from pypto.errors import CompileError
+from pypto import DT_FP32, Tensor
+from pypto.errors import ArgumentTypeError, CompileError
 from pypto.ops.contract import require
 
 Activation = Literal["relu", "gelu", "silu", "swiglu"]
@@ -33,6 +34,11 @@ def output_width(columns: int, activation: Activation | None) -> int:
     return columns // 2
 
 
+def dequantized(sums: Tensor, scale: Tensor, token_scale: Tensor | None) -> Tensor:
+    x = pypto.cast(sums, DT_FP32) * pypto.cast(scale, DT_FP32)
+    return x if token_scale is None else x * pypto.unsqueeze(pypto.cast(token_scale, DT_FP32), -1)
+
+
 def activated(columns_from: Callable[[int], Tensor], width: int, activation: Activation | None) -> Tensor:
     """`columns_from(start)` gives columns of the product. SwiGLU wants those that lie `width` further on as well."""
     if activation == "swiglu":
@@ -41,8 +47,20 @@ def activated(columns_from: Callable[[int], Tensor], width: int, activation: Act
 
 
 def finished(x: Tensor, epilogue: Epilogue | None, dtype: pypto.DataType) -> Tensor:
+    if epilogue is not None and not _takes_one_argument(epilogue):
+        raise ArgumentTypeError("argument 'epilogue' must be a function of one tensor")
     result = x if epilogue is None else epilogue(x)
     if not isinstance(result, Tensor) or result.shape != x.shape:
         got = f"one of the shape {result.shape}" if isinstance(result, Tensor) else repr(result)
         raise CompileError(f"the epilogue must return a tensor of its argument's shape {x.shape}, not {got}")
     return pypto.cast(result, dtype)
+
+
+def _takes_one_argument(function: Epilogue) -> bool:
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # Some builtins do not say what they take.
+    return True

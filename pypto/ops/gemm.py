@@ -8,7 +8,7 @@ from itertools import zip_longest
 import pypto
 from pypto import DT_FP32, DataType, MatmulSchedule, Tensor
 from pypto.ops.contract import FLOATS, Operand, Plan, one_of, operator, require
-from pypto.ops.epilogue import Activation, Epilogue, activated, finished, output_width
+from pypto.ops.epilogue import Activation, Epilogue, activated, dequantized, finished, output_width
 
 
 @operator
@@ -92,11 +92,6 @@ def quant_matmul(
         out[:] = finished(activated(columns_from, width, activation), epilogue, out.dtype)
 
     return Plan(quant_matmul, Operand((*rows, width), one_of("out_dtype", out_dtype or scale.dtype, FLOATS)))
-
-
-def dequantized(sums: Tensor, scale: Tensor, token_scale: Tensor | None) -> Tensor:
-    x = pypto.cast(sums, DT_FP32) * pypto.cast(scale, DT_FP32)
-    return x if token_scale is None else x * pypto.unsqueeze(pypto.cast(token_scale, DT_FP32), -1)
 
 
 def _columns(b: Tensor, start: int, width: int, transposed: bool) -> Tensor:

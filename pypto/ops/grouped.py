@@ -11,11 +11,10 @@ import numpy as np
 import pypto
 from pypto import DT_FP32, DT_INT8, DT_INT32, DataType, MatmulSchedule, Tensor
 from pypto.driver.arguments import Array
-from pypto.ops.contract import FLOATS, Operand, Plan, one_of, operator, require
-from pypto.ops.epilogue import Activation, Epilogue, activated, finished, output_width
-from pypto.ops.gemm import dequantized
+from pypto.errors import ArgumentValueError
+from pypto.ops.contract import FLOATS, INDICES, Operand, Plan, one_of, operator, require
+from pypto.ops.epilogue import Activation, Epilogue, activated, dequantized, finished, output_width
 
-_INDICES = (DT_INT32, pypto.DT_INT64)
 _BLOCK = (128, 256)
 
 
@@ -43,7 +42,7 @@ def grouped_matmul(
     m, k = a.expect(["M", "K"], (*FLOATS, DT_INT8))
     groups = b.expect(["G", "N", k] if b_trans else ["G", k, "N"], a.dtype)[0]
     n = b.shape[1 if b_trans else 2]
-    group_ends.expect([groups], _INDICES)
+    group_ends.expect([groups], INDICES)
     require(groups, "'b' must have at least one group")
     if a.dtype == DT_INT8:
         require(scale, "INT8 factors need 'scale', of the shape [G, N]")
@@ -88,7 +87,7 @@ def grouped_matmul_k(
     """
     k, m = a.expect(["K", "M"], FLOATS)
     n = b.expect([k, "N"], a.dtype)[1]
-    (groups,) = group_ends.expect(["G"], _INDICES)
+    (groups,) = group_ends.expect(["G"], INDICES)
     require(groups, "'group_ends' must have at least one group")
     height, width = _block(schedule)
     down, across = -(-m // height), -(-n // width)
@@ -127,7 +126,7 @@ def moe(
     count, _, columns = w_up.expect(["E", hidden, "I"], x.dtype)
     inner = output_width(columns, activation)
     w_down.expect([count, inner, hidden], x.dtype)
-    chosen = experts.expect([tokens, "k"], _INDICES)[1]
+    chosen = experts.expect([tokens, "k"], INDICES)[1]
     weights.expect(experts.shape, FLOATS)
     require(count and chosen, "there must be at least one expert, and one choice for each token")
     routes = tokens * chosen
@@ -152,7 +151,7 @@ def moe(
 
     def check(experts: Array) -> None:
         for position in np.argwhere((experts < 0) | (experts >= count))[:1].tolist():
-            require(False, f"experts{position} is {experts[*position]}, but there are {count} experts")
+            raise ArgumentValueError(f"experts{position} is {experts[*position]}, but there are {count} experts")
 
     return Plan(moe, x, check)
 
@@ -209,7 +208,9 @@ def _start_of(group: Any, ends: Tensor) -> Any:
 def _check_ends(total: int) -> Callable[[Array], None]:
     def check(group_ends: Array) -> None:
         for group in np.flatnonzero(np.diff(group_ends.astype(np.int64), prepend=0) < 0)[:1]:
-            require(False, f"'group_ends' holds running totals, but falls to {group_ends[group]} at group {group}")
+            raise ArgumentValueError(
+                f"'group_ends' holds running totals, but falls to {group_ends[group]} at group {group}"
+            )
         require(
             group_ends[-1] == total,
             f"'group_ends' must end at the {total} rows of 'a', not at {group_ends[-1]}; from sizes, use np.cumsum",

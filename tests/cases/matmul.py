@@ -56,6 +56,7 @@ ERRORS = [
     Refusal("out_dtype", ValueError, "out_dtype must be", a=A, b=B, out_dtype=pypto.DT_INT8),
     Refusal("schedule", TypeError, "'schedule' must be MatmulSchedule", a=A, b=B, schedule=(128, 256, 256)),
     Refusal("epilogue", pypto.CompileError, "epilogue must return a tensor", a=A, b=B, epilogue=lambda x: None),
+    Refusal("epilogue of two", TypeError, "'epilogue' must be a function of one", a=A, b=B, epilogue=lambda x, y: x),
 ]
 BENCHMARKS = [
     *(gemm(f"{n}^3", n, n, n, goal=0.75) for n in (4096, 6144, 8192)),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pypto
 from pypto import Tensor
-from pypto.ops.attention.queries import Index
+from pypto.ops.sequences import Index
 
 _LONGEST = 1 << 40
 """A window beyond this, such as `sys.maxsize`, holds any sequence and would overflow the sums below."""

@@ -1,20 +1,18 @@
-"""What the attention operators require of their arguments."""
+"""What the softmax attention operators require of their arguments."""
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from pypto import DT_BOOL, DT_FP32, DT_INT32, DT_INT64, DataType
+from pypto import DT_BOOL, DT_FP32, DataType
 from pypto.driver.arguments import Array
 from pypto.errors import ArgumentValueError
 from pypto.frontend.diagnostics import show
 from pypto.ops.attention.band import Band
-from pypto.ops.contract import FLOATS, Operand, require
-
-INDICES = (DT_INT32, DT_INT64)
+from pypto.ops.contract import FLOATS, INDICES, Operand, require
+from pypto.ops.sequences import lengths_between, scale_for, sequences_of
 
 
 @dataclass(frozen=True)
@@ -30,25 +28,6 @@ class Options:
         require(window is None or window > 0, f"window counts the query's own place, so it cannot be {window}")
         require(kv_splits is None or kv_splits > 0, f"kv_splits must be at least 1, not {kv_splits}")
         return Options(Band.of(causal, window), scale_for(depth, scale), kv_splits)
-
-
-def scale_for(depth: int, scale: float | None) -> float:
-    require(depth > 0, "the last axis of 'q' is empty")
-    require(scale is None or math.isfinite(scale), f"scale must be finite, not {scale}")
-    return depth**-0.5 if scale is None else float(scale)
-
-
-def expect_groups(heads: int, name: str, shared_heads: int, shared_name: str) -> None:
-    require(
-        shared_heads > 0 and heads % shared_heads == 0,
-        f"the {heads} heads of '{name}' must be a multiple of the {shared_heads} heads of '{shared_name}'",
-    )
-
-
-def sequences_of(starts: Operand) -> int:
-    (count,) = starts.expect(["sequences + 1"], INDICES)
-    require(count > 0, f"argument '{starts.name}' is empty, but must begin with 0")
-    return count - 1
 
 
 def expect_sequences(q: Operand, query_starts: Operand | None, sequences: int, source: Operand) -> None:
@@ -88,17 +67,6 @@ def outputs_of(q: Operand, width: int, dtype: DataType, return_lse: bool) -> dic
     require(width > 0, "the last axis of the values is empty")
     outputs = {"out": Operand((*q.shape[:-1], width), dtype)}
     return outputs | {"lse": Operand(q.shape[:-1], DT_FP32)} if return_lse else outputs
-
-
-def lengths_between(name: str, starts: Array, tokens: int, owner: str) -> Array:
-    """The lengths of the sequences that are packed into `owner`."""
-    require(starts[0] == 0, f"{name} must begin with 0, not {starts[0]}")
-    for at in np.flatnonzero(starts[1:] < starts[:-1])[:1]:
-        raise ArgumentValueError(
-            f"{name} must not fall, but {name}[{at}] is {starts[at]} and the next is {starts[at + 1]}"
-        )
-    require(starts[-1] == tokens, f"{name} must end with the {tokens} tokens of '{owner}', not with {starts[-1]}")
-    return np.diff(starts)
 
 
 def query_lengths(q: Operand, query_starts: Array | None, sequences: int) -> Array:

@@ -10,8 +10,9 @@ import pypto
 from pypto import DT_BOOL, DT_FP32, Tensor
 from pypto.ops.attention.checks import Options
 from pypto.ops.attention.keys import Rows, Span
-from pypto.ops.attention.queries import Index, Queries, Task
+from pypto.ops.attention.queries import Queries, Task
 from pypto.ops.attention.softmax import OnlineSoftmax
+from pypto.ops.sequences import Index
 
 _TILE_KEYS = 512
 _FEW_ROWS = 32
@@ -142,6 +143,7 @@ class Attention:
             for key in pypto.loop(start + part * size, stop, splits * size):
                 tile = Span(key, min(size, stop - key), size)
                 scores = self._masked(task, segment.scores(task, tile) * self.options.scale, first + key)
+                # Weighing in each arm fuses with what makes the scores. After the branch it would be a stage apart.
                 if band.cuts(position - first - key, task.tokens(), tile.count):
                     scores = band.applied(scores, position - first - key, self.queries.task_heads)
                     weights, kept = softmax.weigh(scores, self.out.dtype)

@@ -9,11 +9,12 @@ from pypto import Tensor
 from pypto.driver.arguments import Array
 from pypto.frontend.diagnostics import show
 from pypto.ops.attention import checks
-from pypto.ops.attention.checks import INDICES, Options
+from pypto.ops.attention.checks import Options
 from pypto.ops.attention.core import Attention, Segment
 from pypto.ops.attention.keys import Rows, dense, dots, paged
-from pypto.ops.attention.queries import TASK_ROWS, Index, Queries, Task
-from pypto.ops.contract import FLOATS, Operand, Plan, operator, require
+from pypto.ops.attention.queries import TASK_ROWS, Queries, Task
+from pypto.ops.contract import FLOATS, INDICES, Operand, Plan, operator, require
+from pypto.ops.sequences import Index, expect_groups, lengths_between, sequences_of
 
 _DECODE_TOKENS = 4
 
@@ -56,7 +57,7 @@ def flash_attention(
     options = Options.of(causal, window, scale, q.shape[-1], kv_splits)
     sequences, kv_heads, room = _expect_keys(q, k, kv_starts, kv_lengths, block_table)
     v.expect([*k.shape[:-1], "width"], q.dtype)
-    checks.expect_groups(q.shape[1], "q", kv_heads, "k")
+    expect_groups(q.shape[1], "q", kv_heads, "k")
     checks.expect_sequences(q, query_starts, sequences, block_table or kv_starts or k)
     checks.expect_mask_and_sinks(q, mask, sinks)
     shared = _expect_prefix(k, v, kv_heads, prefix_k, prefix_v, prefix_length)
@@ -66,7 +67,7 @@ def flash_attention(
     ) -> None:
         tokens = checks.query_lengths(q, query_starts, sequences)
         if kv_starts is not None:
-            kv_lengths = checks.lengths_between("kv_starts", kv_starts, room, "k")
+            kv_lengths = lengths_between("kv_starts", kv_starts, room, "k")
         elif kv_lengths is not None and block_table is not None:
             checks.check_pages(block_table, kv_lengths, tokens, options.band, k)
         elif kv_lengths is not None:
@@ -124,7 +125,7 @@ def _expect_keys(
     if kv_starts is not None:
         require(kv_lengths is None and block_table is None, "kv_starts goes with neither kv_lengths nor block_table")
         room, heads, _ = k.expect(["keys", "kv_heads", q.shape[-1]], q.dtype)
-        return checks.sequences_of(kv_starts), heads, room
+        return sequences_of(kv_starts), heads, room
     if block_table is not None:
         require(kv_lengths is not None, "block_table needs kv_lengths, the number of keys of each sequence")
         heads = k.expect(["pages", "page_size", "kv_heads", q.shape[-1]], q.dtype)[2]

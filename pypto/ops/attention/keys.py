@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pypto
 from pypto import DT_FP32, Tensor
-from pypto.ops.attention.queries import Index
+from pypto.ops.sequences import Index
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import math
 from pypto import Tensor
 from pypto.driver.arguments import Array
 from pypto.ops.attention import checks
-from pypto.ops.attention.checks import INDICES, Options
+from pypto.ops.attention.checks import Options
 from pypto.ops.attention.core import Attention, Segment
 from pypto.ops.attention.keys import Span, dots, paged
 from pypto.ops.attention.queries import TASK_ROWS, Queries, Task
-from pypto.ops.contract import FLOATS, Operand, Plan, operator
+from pypto.ops.contract import FLOATS, INDICES, Operand, Plan, operator
 
 
 @operator

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import pypto
-from pypto import SymbolicScalar, Tensor
+from pypto import Tensor
+from pypto.ops.sequences import Index
 
-Index = int | SymbolicScalar
 TASK_ROWS = 128
 
 

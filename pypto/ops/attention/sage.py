@@ -13,6 +13,7 @@ from pypto.ops.attention.core import Attention, Segment
 from pypto.ops.attention.keys import Span, dense, dots
 from pypto.ops.attention.queries import TASK_ROWS, Queries, Task
 from pypto.ops.contract import HALVES, Operand, Plan, operator
+from pypto.ops.sequences import expect_groups
 
 _BLOCK = 128
 """The rows that share a step, and for keys a mean."""
@@ -42,7 +43,7 @@ def sage_attention(
     batch, heads, _, width = q.expect(["batch", "heads", "tokens", "width"], HALVES)
     _, kv_heads, length, _ = k.expect([batch, "kv_heads", "keys", width], q.dtype)
     v.expect([batch, kv_heads, length, "width"], q.dtype)
-    checks.expect_groups(heads, "q", kv_heads, "k")
+    expect_groups(heads, "q", kv_heads, "k")
     checks.expect_mask_and_sinks(q, mask, sinks)
     checks.check_mask_length(mask, length)
     options = Options.of(causal, window, scale, width, kv_splits)

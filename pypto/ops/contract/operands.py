@@ -13,6 +13,7 @@ from pypto.frontend.dtypes import DTYPES, DataType
 
 HALVES = (DataType.DT_FP16, DataType.DT_BF16)
 FLOATS = (*HALVES, DataType.DT_FP32)
+INDICES = (DataType.DT_INT32, DataType.DT_INT64)
 _Choice = TypeVar("_Choice")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import traceback
 from collections.abc import Callable, Mapping
 from itertools import combinations
 from typing import Any, Self
@@ -12,7 +13,8 @@ import numpy as np
 import pypto
 from pypto.driver import CompiledKernel, arguments
 from pypto.driver.profile import Profile
-from pypto.errors import ArgumentTypeError, CompileError, PyptoError
+from pypto.errors import ArgumentTypeError, CompileError, PyptoError, SourceLocation
+from pypto.frontend.diagnostics import is_library_file, is_user_file
 from pypto.ops.contract.c_api import LifeCycle
 from pypto.ops.contract.operands import Operand, Plan, one_of, operand_of, require
 from pypto.target import Target
@@ -32,9 +34,12 @@ class Prepared:
         self._outputs = _checked_outputs(name, named_outputs(plan), out)
         self._inputs = dict(inputs)
         self._operands = {name: operand_of(value, name) for name, value in inputs.items() if value is not None}
-        self._kernel: CompiledKernel | None = pypto.compile(
-            plan.kernel, *self._select(plan.kernel, {**inputs, **self._outputs}), engine=engine, target=target
-        )
+        tensors = self._select(plan.kernel, {**inputs, **self._outputs})
+        try:
+            self._kernel: CompiledKernel | None = pypto.compile(plan.kernel, *tensors, engine=engine, target=target)
+        except PyptoError as error:
+            _move_to_caller(error)
+            raise
 
     def __repr__(self) -> str:
         return f"<{'destroyed' if self._kernel is None else 'prepared'} operator {self._name}>"
@@ -118,6 +123,17 @@ class Prepared:
                     "give the default None to an output that may be left out"
                 )
         return [tensors.get(name) for name in parameters]
+
+
+def _move_to_caller(error: PyptoError) -> None:
+    """What fails at a line of the library comes from the caller's epilogue, schedule or target."""
+    if error.location is None or not is_library_file(error.location.file):
+        return
+    for frame, line in traceback.walk_stack(inspect.currentframe()):
+        if is_user_file(file := frame.f_code.co_filename) and not is_library_file(file):
+            error.add_note(f"The operator had reached {error.location}.")
+            error.location = SourceLocation(file, line)
+            return
 
 
 def _array(value: Any) -> arguments.Array:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import pypto
 from pypto import DT_FP32, Tensor
-from pypto.ops.attention.queries import Index
 from pypto.ops.linear_attention.decay import Decay, widened
 from pypto.ops.linear_attention.triangles import Triangles
+from pypto.ops.sequences import Index
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Literal
 import pypto
 from pypto import DT_FP32, Tensor
 from pypto.driver.arguments import Array
-from pypto.ops.attention import checks
 from pypto.ops.contract import FLOATS, Operand, Plan, operator, require
 from pypto.ops.linear_attention.core import Recurrence
+from pypto.ops.sequences import expect_groups, lengths_between, scale_for, sequences_of
 
 ChunkSize = Literal[16, 32, 64, 128]
 
@@ -177,18 +177,18 @@ class _Shared:
         batch, tokens, key_heads, key_width = q.expect(["batch", "tokens", "key_heads", "key_width"], FLOATS)
         k.expect(q.shape, q.dtype)
         _, _, heads, value_width = v.expect([batch, tokens, "heads", "value_width"], q.dtype)
-        checks.expect_groups(heads, "v", key_heads, "k")
+        expect_groups(heads, "v", key_heads, "k")
         require(starts is None or batch == 1, f"with 'starts' the sequences are packed in a batch of 1, not {batch}")
-        sequences = batch if starts is None else checks.sequences_of(starts)
+        sequences = batch if starts is None else sequences_of(starts)
         state = Operand((sequences, heads, key_width, value_width), DT_FP32)
         if initial_state is not None:
             initial_state.expect(state.shape, state.dtype)
         outputs = {"out": v, "final_state": state} if return_state else {"out": v}
-        return _Shared(checks.scale_for(key_width, scale), chunk, outputs)
+        return _Shared(scale_for(key_width, scale), chunk, outputs)
 
     def plan(self, kernel: Callable[..., None]) -> Plan:
         def check(v: Array, starts: Array | None) -> None:
             if starts is not None:
-                checks.lengths_between("starts", starts, v.shape[1], "v")
+                lengths_between("starts", starts, v.shape[1], "v")
 
         return Plan(kernel, self.outputs, check)

@@ -48,7 +48,8 @@ def test_the_three_entry_points_have_signatures_and_docstrings():
 def test_the_entry_points_can_be_pickled_and_asked_for_help():
     entries = [ops.rope, ops.rope_, ops.prepare_rope]
     assert pickle.loads(pickle.dumps(entries)) == entries
-    assert "rope(src: Array, cos: Array" in pydoc.plaintext.document(ops.rope)
+    # Newer versions of Python give each parameter a line.
+    assert "rope(src:Array,cos:Array" in "".join(pydoc.plaintext.document(ops.rope).split())
 
 
 def test_a_misspelt_name_or_argument_is_named():
@@ -174,3 +175,30 @@ def test_a_dtype_may_be_numpys(dtype):
     assert ops.matmul(a, a, out_dtype=dtype, backend="interpreter").dtype == dtype
     with pytest.raises(TypeError, match="'out_dtype' must be"):
         ops.matmul(a, a, out_dtype=np.complex64)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"epilogue": lambda x: None},
+        {"epilogue": lambda x, y: x},
+        {"epilogue": np.exp},
+        {"schedule": pypto.MatmulSchedule(block=(17, 16, 16))},
+        {"target": pypto.Target(acc_bytes=32)},
+    ],
+    ids=["no result", "two parameters", "NumPy", "schedule", "target"],
+)
+def test_a_fault_inside_a_library_kernel_is_put_at_the_call(options):
+    a = randn(16, 16)
+    with pytest.raises(pypto.PyptoError) as raised:
+        ops.matmul(a, a, **options)
+    assert raised.value.location.source_line() == "ops.matmul(a, a, **options)"
+
+
+def test_a_fault_inside_an_epilogue_stays_at_its_line():
+    def epilogue(x):
+        return x + pypto.zeros(3, 5)
+
+    with pytest.raises(pypto.CompileError) as raised:
+        ops.matmul(randn(16, 16), randn(16, 16), epilogue=epilogue)
+    assert raised.value.location.source_line() == "return x + pypto.zeros(3, 5)"
