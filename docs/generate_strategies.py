@@ -8,7 +8,7 @@ from xdsl.ir import Block
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import ui8, ui16, ui32, ui64
-from pypto.lowering.instruction_table import Strategy, strategy, widened_type
+from pypto.lowering.analysis.instruction_table import Strategy, strategy, widened_type
 
 PAGE = Path(__file__).with_name("numerics.md")
 HEADING = "### Table\n"

@@ -10,8 +10,9 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError, PyptoWarning
 from pypto.interpreter import Simulator
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import ancestors, may_repeat, surely_runs
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.scheduling.flow import may_repeat, surely_runs
 
 
 def needless_sync(kernel, *runs, block_dim=1):

@@ -13,12 +13,12 @@ from pypto.dialects import pypto
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, set_target, target_of
 from pypto.dialects.elements import element_of
 from pypto.interpreter.tensor import evaluate
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.instruction_table import Strategy, longest_sort, strategy
 from pypto.lowering.decompose import DecomposePass
 from pypto.lowering.decompose.pattern import stored
 from pypto.lowering.decompose.terms import Term
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.instruction_table import Strategy, longest_sort, strategy
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.target import Target
 
 FLOATS = [np.dtype(scalar) for scalar in (np.float32, np.float16, ml_dtypes.bfloat16)]

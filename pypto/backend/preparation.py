@@ -12,7 +12,7 @@ from pypto.backend.identifiers import function_name
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import ARGUMENT_NAMES, location_of
 from pypto.errors import CompileError
-from pypto.lowering.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions
 from pypto.lowering.normalize import NormalizePass
 
 

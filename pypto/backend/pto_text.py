@@ -18,7 +18,7 @@ from pypto.backend.preparation import launchable, prepare
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME, location_of
 from pypto.errors import CompileError
-from pypto.lowering.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions
 from pypto.lowering.insert_sync import InsertSyncPass
 
 _LATER_OPS = (pto.SyncAllOp, pto.DeclareLocalArrayOp)

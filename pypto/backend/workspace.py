@@ -9,9 +9,9 @@ from xdsl.ir import Block
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import size_of
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import product
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import product
 
 _ALIGNMENT = 512
 """As in host.hpp."""

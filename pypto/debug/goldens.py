@@ -20,7 +20,7 @@ from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver.arguments import Array
 from pypto.errors import ArgumentTypeError, ArgumentValueError
 from pypto.interpreter.tensor.elementwise import rounded
-from pypto.lowering.accesses import name_of
+from pypto.lowering.analysis.accesses import name_of
 
 
 class Goldens:

@@ -15,7 +15,7 @@ from pypto.dialects.pypto.probe import ProbeOp
 from pypto.driver.arguments import Array
 from pypto.interpreter.buffer import Allocation, Buffer
 from pypto.interpreter.tensor.values import Tensor
-from pypto.lowering.accesses import name_of
+from pypto.lowering.analysis.accesses import name_of
 
 
 class Moment(NamedTuple):

@@ -28,7 +28,7 @@ from pypto.interpreter.host import bind_arguments
 from pypto.interpreter.tensor import Evaluator
 from pypto.interpreter.tensor.elementwise import rounded
 from pypto.interpreter.tensor.values import Tensor, box, run_time_shape
-from pypto.lowering.accesses import root_of
+from pypto.lowering.analysis.accesses import root_of
 
 _COMPUTING = (pypto.ElementwiseOp, pypto.AxisOp, pypto.MatmulOp, pypto.TopKOp)
 _ON_BITS = (pypto.AndOp, pypto.OrOp, pypto.XorOp, pypto.NotOp, pypto.ShiftLeftOp, pypto.ShiftRightOp, pypto.BitcastOp)

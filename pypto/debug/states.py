@@ -21,12 +21,12 @@ from pypto.dialects.elements import size_of
 from pypto.driver.parsing import new_context
 from pypto.interpreter import Simulator
 from pypto.interpreter.tensor import Evaluator
-from pypto.lowering.accesses import name_of, root_of
 from pypto.lowering.allocate import AllocatePass
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import product
+from pypto.lowering.analysis.accesses import name_of, root_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import product
 from pypto.lowering.normalize import NormalizePass
+from pypto.lowering.rewriting.builder import IRBuilder
 
 Program = Callable[[Sequence[Any]], Sequence[Any]]
 

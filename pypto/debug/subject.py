@@ -25,7 +25,7 @@ from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import Watcher, current
 from pypto.interpreter import entry_of
-from pypto.lowering.index_expr import Expr
+from pypto.lowering.analysis.index_expr import Expr
 from pypto.target import Target
 
 WRITTEN = "pypto.written"

@@ -27,7 +27,7 @@ from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.trace import Extents, Scope, Trace, current
 from pypto.frontend.variables import UNBOUND, Slot, Unknown, Variables
-from pypto.lowering.index_expr import Expr, Variable
+from pypto.lowering.analysis.index_expr import Expr, Variable
 
 _CARRIED = "carried"
 _RETYPED = "retyped"

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pypto.frontend.trace import remembered
-from pypto.lowering.index_expr import ZERO, Application, Expr, Kind, maximum, minimum
+from pypto.lowering.analysis.index_expr import ZERO, Application, Expr, Kind, maximum, minimum
 
 
 def _limits(extent: Expr) -> Iterator[Expr]:

@@ -22,7 +22,7 @@ from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import Deferred, Extents, Scope, Trace, current
 from pypto.frontend.variables import UNBOUND, Unknown
-from pypto.lowering.index_expr import ZERO, Expr, clamp
+from pypto.lowering.analysis.index_expr import ZERO, Expr, clamp
 
 
 class Edge:

@@ -15,7 +15,7 @@ from pypto.frontend.scalar import Integer, SymbolicScalar, from_expr, to_expr, t
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, Scope, current
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum
 
 T = TypeVar("T")
 

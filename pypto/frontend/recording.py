@@ -34,7 +34,7 @@ from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand
 from pypto.frontend.trace import ACTIVE, Trace, Watcher
 from pypto.limits import exhaustion
-from pypto.lowering.index_expr import Expr, Variable
+from pypto.lowering.analysis.index_expr import Expr, Variable
 from pypto.target import Target
 
 _ATTEMPTS = 64

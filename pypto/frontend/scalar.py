@@ -15,8 +15,8 @@ from xdsl.ir import SSAValue
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import user_frame
 from pypto.frontend.trace import ACTIVE, Deferred, Trace
-from pypto.lowering import index_expr
-from pypto.lowering.index_expr import ZERO, Application, Expr, Index, Kind, Variable, at_least, equal
+from pypto.lowering.analysis import index_expr
+from pypto.lowering.analysis.index_expr import ZERO, Application, Expr, Index, Kind, Variable, at_least, equal
 
 _serials = itertools.count(-1, -1)
 

@@ -15,7 +15,7 @@ from pypto.frontend.dtypes import DTYPES, DataType, element_for
 from pypto.frontend.enums import DYNAMIC, STATIC
 from pypto.frontend.scalar import SymbolicScalar, is_integer, is_symbolic, to_expr
 from pypto.frontend.tensor import Tensor
-from pypto.lowering.index_expr import Expr, Variable
+from pypto.lowering.analysis.index_expr import Expr, Variable
 
 
 class TensorParameter(NamedTuple):

@@ -16,7 +16,7 @@ from pypto.frontend.diagnostics import is_lenient, show
 from pypto.frontend.dtypes import A5_ONLY, DTYPES, DataType, bytes_of, element_for
 from pypto.frontend.extents import room
 from pypto.frontend.trace import Extents, Scope, current
-from pypto.lowering.index_expr import Expr, Index, minimum, product
+from pypto.lowering.analysis.index_expr import Expr, Index, minimum, product
 
 _ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=;][^;]*$")
 

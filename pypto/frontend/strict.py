@@ -15,7 +15,7 @@ from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import Watcher, current
-from pypto.lowering.index_expr import Expr
+from pypto.lowering.analysis.index_expr import Expr
 
 _TILE_ELEMENTS = 16384
 _TILES_PER_OP = 2048

@@ -18,7 +18,7 @@ from pypto.frontend.scalar import SymbolicScalar, from_expr, to_expr
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.trace import ACTIVE, Extents, current
-from pypto.lowering.index_expr import maximum
+from pypto.lowering.analysis.index_expr import maximum
 
 P = ParamSpec("P")
 R = TypeVar("R")

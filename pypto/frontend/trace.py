@@ -19,9 +19,9 @@ from pypto.dialects.annotations import location_attr
 from pypto.errors import CompileError, SourceLocation
 from pypto.frontend.diagnostics import Notice, user_location
 from pypto.limits import NESTING, TRACED_OPS
-from pypto.lowering.builder import IRBuilder, OpT
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Atom, Expr, Index, Variable
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Atom, Expr, Index, Variable
+from pypto.lowering.rewriting.builder import IRBuilder, OpT
 from pypto.target import Target
 
 if TYPE_CHECKING:

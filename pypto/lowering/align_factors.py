@@ -15,14 +15,13 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import target_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.window import layout_source
 from pypto.lowering.matmul.choice import Chooser
+from pypto.lowering.matmul.freedoms import Freedoms, SchedulingPass
 from pypto.lowering.matmul.problem import Matrix
-from pypto.lowering.matmul.search import Freedoms
-from pypto.lowering.schedule_matmul import SchedulingPass
-from pypto.lowering.window import layout_source
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.target import Target
 
 

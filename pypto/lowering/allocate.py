@@ -15,11 +15,12 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import add_remark, set_target, target_of
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ancestors
 from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.carried import protect_carried_tiles
 from pypto.lowering.scheduling.fixed import fixed_memory
-from pypto.lowering.scheduling.flow import LOOPS, ancestors, origins, tile_inputs
+from pypto.lowering.scheduling.flow import LOOPS, origins, tile_inputs
 from pypto.lowering.scheduling.forecast import Forecast
 from pypto.lowering.scheduling.lifetimes import HELD, RELEASES, Lifetimes, by_space
 from pypto.lowering.scheduling.placement import place, units_needed

@@ -18,22 +18,21 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, target_of
-from pypto.lowering.accesses import AccessOrder, access_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.dependence import is_independent
-from pypto.lowering.estimates import Estimates
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
+from pypto.lowering.analysis.accesses import AccessOrder, access_of
+from pypto.lowering.analysis.dependence import is_independent
+from pypto.lowering.analysis.estimates import Estimates
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Expr, clamp, divide, product, remainder
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.analysis.window import layout_source
 from pypto.lowering.matmul import tile_position
 from pypto.lowering.matmul.choice import choose_plan
-from pypto.lowering.matmul.search import Freedoms
+from pypto.lowering.matmul.freedoms import Freedoms, SchedulingPass
 from pypto.lowering.mixed.chains import Chain, Grid, group_of, nearest_producers
-from pypto.lowering.parts import FREE, Box, Parts
-from pypto.lowering.schedule_matmul import SchedulingPass
-from pypto.lowering.scheduling.flow import ancestors
-from pypto.lowering.window import layout_source
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.parts import FREE, Box, Parts
 from pypto.target import Target
 
 _LEAST_CYCLES_IN_A_LOOP = 20_000

@@ -13,12 +13,12 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.functions import enclosing_device, host_functions, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import clamp, divide, remainder
+from pypto.lowering.analysis.functions import host_functions, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, varies_in
+from pypto.lowering.analysis.index_expr import clamp, divide, remainder
+from pypto.lowering.analysis.nesting import enclosing_device
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
 
 
 class CollapseNest(RewritePattern):

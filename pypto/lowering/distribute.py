@@ -17,13 +17,13 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HANDED_OVER, INDEPENDENT, PRIVATE, REUSES_PRIVATE, target_of
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import buffers_behind, name_of, root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.functions import block_index, has_sections, host_functions, needs_cube
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import ZERO, Expr, clamp, divide, product, remainder
+from pypto.lowering.analysis.accesses import buffers_behind, name_of, root_of
+from pypto.lowering.analysis.functions import block_index, has_sections, host_functions, needs_cube
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, varies_in
+from pypto.lowering.analysis.index_expr import ZERO, Expr, clamp, divide, product, remainder
+from pypto.lowering.analysis.nesting import loops_around
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
 from pypto.target import Target
 
 _WORK = (pto.Instruction, pypto.StageOp)
@@ -150,8 +150,9 @@ class DistributeLoops(RewritePattern):
             size = -(-max(1, int(product(host.extents(alloc.result)).upper_bound())) // unit) * unit
             host.stand_for(alloc)
             pool = host.alloc([blocks * size], element, name_of(alloc.result))
-            for loop in _enclosing_loops(alloc, device):
-                loop.attributes[REUSES_PRIVATE] = UnitAttr()
+            for loop in loops_around(alloc):
+                if INDEPENDENT in loop.attributes and device.is_ancestor(loop):
+                    loop.attributes[REUSES_PRIVATE] = UnitAttr()
             for pointer in list(_pointers_into(alloc.result)):
                 viewed = pypto.element_type(pointer.buffer)
                 length = size * size_of(element) // size_of(viewed)
@@ -187,13 +188,6 @@ def _sole_independent_loop(block: Block) -> scf.ForOp | None:
 
 def _buffers(operands: Iterable[SSAValue]) -> set[SSAValue]:
     return set(map(root_of, buffers_behind(operands)))
-
-
-def _enclosing_loops(op: Operation, device: Operation) -> Iterator[Operation]:
-    while (parent := op.parent_op()) is not None and parent is not device:
-        op = parent
-        if INDEPENDENT in op.attributes:
-            yield op
 
 
 def _pointers_into(buffer: SSAValue) -> Iterator[pypto.PointerOp]:

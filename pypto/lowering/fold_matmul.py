@@ -24,14 +24,14 @@ from xdsl.pattern_rewriter import (
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, ui64
-from pypto.lowering.accesses import accesses_within, root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import erase_dead_code
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, product
+from pypto.lowering.analysis.accesses import accesses_within, root_of
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Expr, product
+from pypto.lowering.analysis.window import box_window, layout_source, read_window
 from pypto.lowering.matmul.parts import remade
-from pypto.lowering.window import box_window, layout_source, read_window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import erase_dead_code
 
 OpT = TypeVar("OpT", bound=Operation)
 _TO_NEAREST = (pypto.Rounding.NONE, pypto.Rounding.RINT)

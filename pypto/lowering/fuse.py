@@ -12,10 +12,10 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
-from pypto.lowering.cleanup import erase_dead_code, tidy
-from pypto.lowering.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions
 from pypto.lowering.fusion.planner import StagePlanner
 from pypto.lowering.fusion.stage import Stage
+from pypto.lowering.rewriting.cleanup import erase_dead_code, tidy
 
 
 class ReduceEarly(RewritePattern):

@@ -20,14 +20,15 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import target_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, Expr, at_least, product
+from pypto.lowering.analysis.nesting import ancestors
 from pypto.lowering.hoisting.invariants import Hoist, Invariants
 from pypto.lowering.hoisting.room import Room
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, Expr, at_least, product
-from pypto.lowering.scheduling.flow import ancestors, origins, tile_inputs
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.scheduling.flow import origins, tile_inputs
 from pypto.lowering.scheduling.lifetimes import tiles_among
 from pypto.lowering.scheduling.windows import region_of
 from pypto.target import Target

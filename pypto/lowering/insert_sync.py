@@ -17,11 +17,11 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import add_remark, target_of
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ancestors
 from pypto.lowering.scheduling import event_ids
 from pypto.lowering.scheduling.calls import SECTIONS, device_functions
 from pypto.lowering.scheduling.conflicts import data_dependences
-from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.scheduling.ordering import Dependences, reuse_dependences
 from pypto.lowering.scheduling.planner import Cure, plan, prune
 from pypto.lowering.scheduling.steps import PIPES, Arm, Barrier, Core, Nest, Set, Signal, Step, all_steps

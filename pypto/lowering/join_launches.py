@@ -15,12 +15,12 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import target_of
-from pypto.lowering.accesses import buffers_behind, root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import is_scalar_work, tidy
-from pypto.lowering.functions import has_sections, host_functions, needs_cube
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, Expr, at_least, ceil_divide, maximum
+from pypto.lowering.analysis.accesses import buffers_behind, root_of
+from pypto.lowering.analysis.functions import has_sections, host_functions, needs_cube
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, Expr, at_least, ceil_divide, maximum
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import is_scalar_work, tidy
 from pypto.lowering.scheduling.lifetimes import HELD
 
 _MOST_PARTS = 8

@@ -18,14 +18,15 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, RESERVED, reserved_bytes, target_of
-from pypto.lowering.accesses import name_of
 from pypto.lowering.allocate import footprint
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.functions import enclosing_device, host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.accesses import name_of
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import enclosing_device
 from pypto.lowering.on_chip.forwarding import Forwarding
 from pypto.lowering.on_chip.layout import Piece, Transfer, lay_out
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
 from pypto.lowering.scheduling.lifetimes import HELD, hold
 from pypto.target import Target
 

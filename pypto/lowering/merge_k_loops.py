@@ -16,15 +16,15 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import erase_dead_code, is_scalar_work
-from pypto.lowering.functions import host_functions, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, Variable, at_least, ceil_divide, equal
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.functions import host_functions, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Expr, Variable, at_least, ceil_divide, equal
+from pypto.lowering.analysis.window import box_window, read_window
 from pypto.lowering.matmul.parts import remade
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import erase_dead_code, is_scalar_work
 from pypto.lowering.simplify import forward_stores
-from pypto.lowering.window import box_window, read_window
 
 _PARTS = (pypto.ViewOp, pypto.TransposeOp, pypto.MatmulOp, pypto.AddOp, pypto.AssembleOp, scf.IfOp, scf.YieldOp)
 

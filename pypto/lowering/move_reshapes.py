@@ -15,13 +15,13 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import erase_dead_code
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr
-from pypto.lowering.iteration_space import only_moves_unit_axes
-from pypto.lowering.window import layout_source, read_window
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.analysis.iteration_space import only_moves_unit_axes
+from pypto.lowering.analysis.window import layout_source, read_window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import erase_dead_code
 
 _MAX_COPIED_OPS = 16
 

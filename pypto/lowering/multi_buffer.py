@@ -17,12 +17,12 @@ from xdsl.pattern_rewriter import PatternRewriteWalker
 from pypto.dialects import pto
 from pypto.dialects.annotations import target_of
 from pypto.errors import CompileError
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import ZERO, Expr, divide, remainder
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, varies_in
+from pypto.lowering.analysis.index_expr import ZERO, Expr, divide, remainder
+from pypto.lowering.analysis.nesting import ops_in
 from pypto.lowering.scheduling.calls import device_functions
 from pypto.lowering.scheduling.fixed import fixed_memory
-from pypto.lowering.scheduling.flow import LOOPS, SLOTS, most_trips, ops_in
+from pypto.lowering.scheduling.flow import LOOPS, SLOTS, most_trips
 from pypto.lowering.scheduling.forecast import Forecast
 from pypto.lowering.scheduling.lifetimes import HELD, Lifetimes, Span, by_space
 from pypto.lowering.scheduling.placement import units_needed

@@ -20,14 +20,14 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from pypto.dialects import pypto
 from pypto.dialects.annotations import target_of
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import base_of, root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import is_scalar_work
-from pypto.lowering.dependence import mark_independent_loops
-from pypto.lowering.estimates import Estimates
-from pypto.lowering.functions import core_kinds, host_functions, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import product
+from pypto.lowering.analysis.accesses import base_of, root_of
+from pypto.lowering.analysis.dependence import mark_independent_loops
+from pypto.lowering.analysis.estimates import Estimates
+from pypto.lowering.analysis.functions import core_kinds, host_functions, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import product
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import is_scalar_work
 from pypto.target import Target
 
 _LAUNCH_WEIGHT = 0.25

@@ -23,17 +23,17 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.dependence import carried_buffers
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.dependence import carried_buffers
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.analysis.nesting import ops_in
+from pypto.lowering.analysis.window import layout_source
 from pypto.lowering.mixed.depths import depths
-from pypto.lowering.parts import FREE
-from pypto.lowering.scheduling.flow import ops_in
-from pypto.lowering.window import layout_source
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.parts import FREE
 
 _COMPUTING = (pypto.TensorOp, pypto.TopKOp, pypto.WriteOp, scf.ForOp)
 _UNSORTABLE = (pypto.StoreOp, pypto.StageOp, pypto.DeviceOp, pypto.LaunchOp, scf.WhileOp, func.CallOp)

@@ -15,9 +15,9 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST
-from pypto.lowering.accesses import name_of
-from pypto.lowering.cleanup import erase_dead_code
-from pypto.lowering.functions import host_functions, needs_cube
+from pypto.lowering.analysis.accesses import name_of
+from pypto.lowering.analysis.functions import host_functions, needs_cube
+from pypto.lowering.rewriting.cleanup import erase_dead_code
 
 _REPEATED_ON_DEVICE = (arith.ConstantOp, pto.AddPtrOp, pto.MakeTensorViewOp, pto.PartitionViewOp, pto.CoreQuery)
 

@@ -18,17 +18,17 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HANDED_OVER, target_of
 from pypto.errors import CompileError
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.dependence import carried_buffers
+from pypto.lowering.analysis.dependence import carried_buffers
+from pypto.lowering.analysis.estimates import Estimates
+from pypto.lowering.analysis.functions import has_sections, host_functions, is_mixed, runs_on_cube, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.distribute import spread_loops
-from pypto.lowering.estimates import Estimates
-from pypto.lowering.functions import has_sections, host_functions, is_mixed, runs_on_cube, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.mixed.handovers import Event, Handovers
 from pypto.lowering.mixed.nests import NestPipeline
 from pypto.lowering.mixed.skew import Pipeline
 from pypto.lowering.mixed.steps import Schedule, Step, steps_in
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
 from pypto.lowering.scheduling.flow import answering
 from pypto.target import Target
 

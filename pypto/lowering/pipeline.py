@@ -16,7 +16,7 @@ from pypto.dialects.annotations import location_of, options_of
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError
 from pypto.lowering.align_factors import AlignFactorsPass
 from pypto.lowering.allocate import AllocatePass
-from pypto.lowering.chain_products import ChainProductsPass, SumProductsPass
+from pypto.lowering.chain_products import ChainProductsPass
 from pypto.lowering.chain_tiles import ChainTilesPass
 from pypto.lowering.collapse_loops import CollapseLoopsPass
 from pypto.lowering.decompose import DecomposePass
@@ -43,6 +43,7 @@ from pypto.lowering.split_concats import SplitConcatsPass
 from pypto.lowering.split_cores import SplitCoresPass
 from pypto.lowering.split_k import SplitKPass
 from pypto.lowering.split_reductions import SplitReductionsPass
+from pypto.lowering.sum_products import SumProductsPass
 from pypto.lowering.tile import TilePass
 
 _STEPS: tuple[type[ModulePass], ...] = (

@@ -13,17 +13,16 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr, i64
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import RESERVED, target_of
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import Access, accesses_within, is_set_first
-from pypto.lowering.functions import host_functions, runs_on_cube, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE
+from pypto.lowering.analysis.accesses import Access, accesses_within, is_set_first
+from pypto.lowering.analysis.functions import host_functions, runs_on_cube, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, round_up
+from pypto.lowering.analysis.nesting import ancestors
 from pypto.lowering.on_chip.layout import on_first_core
-from pypto.lowering.scheduling.flow import ancestors
 from pypto.lowering.scheduling.lifetimes import HELD
-from pypto.lowering.tiling.tiles import BLOCK_BYTES, round_up
 
 _MOST_RESERVED = 0.55
 """The share of vec memory that buffers may take."""
@@ -72,7 +71,7 @@ def _bytes_on_one_core(accesses: Sequence[Access]) -> int | None:
         return None
     *rows, columns = [int(size) for size, whole in zip(shape, accesses[0].shape, strict=True) if whole != ONE] or [1]
     width = size_of(pypto.element_type(accesses[0].buffer))
-    return math.prod(rows) * round_up(columns * width, BLOCK_BYTES)
+    return math.prod(rows) * round_up(columns * width, pto.BLOCK_BYTES)
 
 
 def _stages_spanned(

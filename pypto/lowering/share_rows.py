@@ -21,17 +21,17 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.lowering.accesses import Access, access_of, accesses_within
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.functions import host_functions, is_mixed, runs_on_cube, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, clamp, equal
-from pypto.lowering.iteration_space import IterationSpace
+from pypto.lowering.analysis.accesses import Access, access_of, accesses_within
+from pypto.lowering.analysis.functions import host_functions, is_mixed, runs_on_cube, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, varies_in
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, ceil_divide, clamp, equal
+from pypto.lowering.analysis.iteration_space import IterationSpace
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.analysis.window import write_window
 from pypto.lowering.mixed.workspace import give_fixed_shapes
-from pypto.lowering.parts import Box, Parts
-from pypto.lowering.scheduling.flow import ancestors
-from pypto.lowering.window import write_window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.parts import Box, Parts
 
 
 @dataclass

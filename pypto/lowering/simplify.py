@@ -21,15 +21,15 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import Rewriter
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import Access, AccessOrder, access_of, accesses_within, root_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import erase_dead_code, tidy
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import product, total
+from pypto.lowering.analysis.accesses import Access, AccessOrder, access_of, accesses_within, root_of
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import product, total
+from pypto.lowering.analysis.window import Window, box_window, layout_source, read_window, write_window
 from pypto.lowering.matmul import multiply_part
-from pypto.lowering.settle import ChooseScalarsOutside, SettleCarriedScalars
-from pypto.lowering.window import Window, box_window, layout_source, read_window, write_window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import erase_dead_code, tidy
+from pypto.lowering.rewriting.settle import ChooseScalarsOutside, SettleCarriedScalars
 
 _REMEMBERED_WRITES = 32
 """For each buffer, so that a long run of writes stays linear to scan."""

@@ -16,14 +16,14 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import erase_dead_code
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Expr
-from pypto.lowering.iteration_space import LANES, joins_single_slices
-from pypto.lowering.parts import Box, Parts
-from pypto.lowering.window import matching_axes, read_window
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Expr
+from pypto.lowering.analysis.iteration_space import LANES, joins_single_slices
+from pypto.lowering.analysis.window import matching_axes, read_window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import erase_dead_code
+from pypto.lowering.rewriting.parts import Box, Parts
 
 _MOST_PIECES = 4
 _MOST_OPS = 64

@@ -12,10 +12,10 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pypto.dialects import pto, pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import is_scalar_work, tidy
-from pypto.lowering.functions import has_sections, host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.functions import has_sections, host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import is_scalar_work, tidy
 
 _SIDES = [pto.SectionCubeOp, pto.SectionVectorOp]
 

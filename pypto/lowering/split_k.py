@@ -17,18 +17,17 @@ from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, add_remark, target_of
 from pypto.dialects.elements import MX_BLOCK, is_float
 from pypto.dialects.pypto import MatmulSchedule
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.dependence import is_independent
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, ceil_divide, clamp, divide, minimum, product, remainder
+from pypto.lowering.analysis.dependence import is_independent
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
+from pypto.lowering.analysis.index_expr import Expr, ceil_divide, clamp, divide, minimum, product, remainder
+from pypto.lowering.analysis.nesting import loops_around
 from pypto.lowering.matmul import tile_position
 from pypto.lowering.matmul.choice import Chooser, slice_depth
+from pypto.lowering.matmul.freedoms import Freedoms, SchedulingPass
 from pypto.lowering.matmul.parts import remade
-from pypto.lowering.matmul.problem import Problem, count, loops_around
-from pypto.lowering.matmul.search import Freedoms
-from pypto.lowering.schedule_matmul import SchedulingPass
+from pypto.lowering.matmul.problem import Problem, count
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.target import Target
 
 

@@ -16,13 +16,13 @@ from pypto.dialects import pypto
 from pypto.dialects.annotations import target_of
 from pypto.dialects.elements import size_of
 from pypto.dialects.pypto import Combiner
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import minimum
+from pypto.lowering.analysis.window import LayoutOp
 from pypto.lowering.decompose.axes import band, replaced, write_band
 from pypto.lowering.decompose.terms import Term, exp, where
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import minimum
-from pypto.lowering.window import LayoutOp
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.target import Target
 
 _SMALLEST_PART = 1 << 15

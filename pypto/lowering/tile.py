@@ -22,16 +22,17 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import RESERVED, location_of, reserved_bytes, target_of
 from pypto.dialects.elements import is_unsigned, size_of, stored_as
 from pypto.errors import CapacityError, CompileError
-from pypto.lowering.accesses import base_of, name_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import tidy
-from pypto.lowering.functions import enclosing_device, has_sections, host_functions, is_mixed, runs_on_cube
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.accesses import base_of, name_of
+from pypto.lowering.analysis.functions import has_sections, host_functions, is_mixed, runs_on_cube
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import enclosing_device
+from pypto.lowering.analysis.window import Window
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import tidy
 from pypto.lowering.tiling.matmul import tile_matmul_stage
 from pypto.lowering.tiling.sort import tile_sort_stage
 from pypto.lowering.tiling.vector import tile_vector_stage
 from pypto.lowering.tiling.vector_loops import VectorOptions
-from pypto.lowering.window import Window
 from pypto.target import Target
 
 

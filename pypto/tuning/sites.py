@@ -19,8 +19,8 @@ from pypto.dialects.elements import size_of
 from pypto.driver.parsing import new_context
 from pypto.errors import SourceLocation
 from pypto.interpreter import entry_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.fuse import FusePass
-from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.matmul import candidate_schedules
 from pypto.lowering.pipeline import PyptoPipelinePass
 from pypto.target import Target

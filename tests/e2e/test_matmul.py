@@ -13,8 +13,8 @@ from numpy.testing import assert_array_equal
 import pypto
 from pypto import MatmulSchedule
 from pypto.interpreter.tensor import evaluate
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.fold_matmul import FoldMatmulPass
-from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.matmul import candidate_schedules
 
 KIB = 1024

@@ -4,7 +4,7 @@ import numpy as np
 
 import pypto
 from pypto.dialects.pypto import ElementwiseOp
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 
 
 def test_extents_of_a_chain_take_one_step_for_each_op_even_from_its_end(monkeypatch):

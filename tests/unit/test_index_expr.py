@@ -7,8 +7,8 @@ import random
 
 import pytest
 
-from pypto.lowering import index_expr as ix
-from pypto.lowering.index_expr import Application, Expr, Kind, Variable
+from pypto.lowering.analysis import index_expr as ix
+from pypto.lowering.analysis.index_expr import Application, Expr, Kind, Variable
 
 
 def c_divide(a, b):

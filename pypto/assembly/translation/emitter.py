@@ -17,8 +17,8 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import ARGUMENT_NAMES, HOST, NAME, location_attr, set_target
 from pypto.dialects.elements import size_of
 from pypto.errors import SourceLocation
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.lowering.scheduling.lifetimes import release
 from pypto.target import Target
 

@@ -16,7 +16,7 @@ from pypto.assembly.translation.operands import require_dtype, require_same_dtyp
 from pypto.assembly.translation.storage import Storage, footprint
 from pypto.dialects import pto
 from pypto.dialects.elements import size_of
-from pypto.lowering.tiling.tiles import round_up
+from pypto.lowering.analysis.index_expr import round_up
 
 _MAT, _LEFT, _RIGHT, _ACC = pto.Space.MAT, pto.Space.LEFT, pto.Space.RIGHT, pto.Space.ACC
 _AXES = {_LEFT: "mk", _RIGHT: "kn", _ACC: "mn"}

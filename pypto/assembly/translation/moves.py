@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, SSAValue
 from pypto.assembly.translation.emitter import Emitter, Region, valid_shape
 from pypto.dialects import pto
 from pypto.dialects.elements import size_of, ui8
-from pypto.lowering.tiling.tiles import round_up
+from pypto.lowering.analysis.index_expr import round_up
 
 Place = SSAValue | Region
 """A tile whose valid region holds the data, or GM."""

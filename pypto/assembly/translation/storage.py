@@ -17,8 +17,8 @@ from pypto.assembly.translation.emitter import Emitter
 from pypto.assembly.translation.moves import Place, cube_type, cube_unit, vec_type
 from pypto.dialects import pto
 from pypto.errors import CapacityError
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.scheduling.lifetimes import hold
-from pypto.lowering.tiling.tiles import round_up
 
 _VEC, _MAT, _LEFT, _RIGHT, _ACC = pto.Space.VEC, pto.Space.MAT, pto.Space.LEFT, pto.Space.RIGHT, pto.Space.ACC
 _ROW_WISE = (Family.COMPARE, Family.SELECT, Family.TRANSPOSE, Family.CONCAT, Family.TRIANGLE, Family.QUANTIZE)

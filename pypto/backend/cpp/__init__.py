@@ -11,7 +11,7 @@ from pypto.backend.cpp.device import DeviceEmitter
 from pypto.backend.cpp.host import HostEmitter, emit_direct_launcher
 from pypto.backend.preparation import functions_of, launchable, prepare
 from pypto.dialects import pto
-from pypto.lowering.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions
 
 
 def emit_cpp(module: ModuleOp) -> str:

@@ -10,7 +10,7 @@ from pypto.frontend.dtypes import DT_FP32, FLOATS, DataType, bytes_of, element_f
 from pypto.frontend.enums import CastMode, SaturationMode
 from pypto.frontend.ops.operands import choice, result
 from pypto.frontend.tensor import Tensor, operand, operation
-from pypto.lowering.index_expr import divide
+from pypto.lowering.analysis.index_expr import divide
 
 
 @operation

@@ -17,7 +17,7 @@ from pypto.frontend.ops.views import move, valid_argument
 from pypto.frontend.scalar import from_expr, to_expr
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import Extents, builder
-from pypto.lowering.index_expr import Expr, ceil_divide, maximum, product
+from pypto.lowering.analysis.index_expr import Expr, ceil_divide, maximum, product
 
 
 @operation

@@ -32,7 +32,7 @@ from pypto.frontend.scalar import from_expr
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand, operation
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import Expr, product
+from pypto.lowering.analysis.index_expr import Expr, product
 
 _UPDATES: dict[Any, pypto.Update] = {
     None: pypto.Update.REPLACE,

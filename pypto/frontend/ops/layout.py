@@ -20,7 +20,7 @@ from pypto.frontend.scalar import Integer, from_expr, to_expr, to_int
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, divide, total
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, Index, divide, total
 
 
 @operation

@@ -38,7 +38,7 @@ from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation
 from pypto.frontend.trace import builder, current
-from pypto.lowering.index_expr import ceil_divide, minimum
+from pypto.lowering.analysis.index_expr import ceil_divide, minimum
 
 _EXTENSIONS = ("bias_tensor", "relu_type", "scale", "scale_tensor", "trans_mode")
 _TEN_BIT_MANTISSA = -(1 << 13)

@@ -32,7 +32,7 @@ from pypto.frontend.scalar import from_expr
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand, operation
 from pypto.frontend.trace import current
-from pypto.lowering.index_expr import Expr, ceil_divide
+from pypto.lowering.analysis.index_expr import Expr, ceil_divide
 
 _FP8 = frozenset(DTYPES[element] for element in FP8)
 _PAIR = 2 * MX_BLOCK

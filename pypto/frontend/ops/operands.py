@@ -18,7 +18,7 @@ from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr, to_int
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, described
 from pypto.frontend.trace import Extents, builder, current
-from pypto.lowering.index_expr import ONE, Expr, Index, equal
+from pypto.lowering.analysis.index_expr import ONE, Expr, Index, equal
 
 Operand = Tensor | float | SymbolicScalar | Element
 ChoiceT = TypeVar("ChoiceT", bound=IntEnum)

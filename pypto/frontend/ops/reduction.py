@@ -18,7 +18,7 @@ from pypto.frontend.ops.reshape import without_axes
 from pypto.frontend.scalar import Integer, from_expr, to_expr
 from pypto.frontend.tensor import Tensor, integers, operand, operation
 from pypto.frontend.trace import builder
-from pypto.lowering.index_expr import ONE, Expr, maximum, product
+from pypto.lowering.analysis.index_expr import ONE, Expr, maximum, product
 
 Dims = int | Sequence[int] | None
 

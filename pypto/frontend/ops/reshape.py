@@ -13,7 +13,7 @@ from pypto.frontend.ops.views import valid_argument, window
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import Extents, builder, remembered
-from pypto.lowering.index_expr import ONE, ZERO, Expr, divide, product
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, divide, product
 
 
 def _groups(old: Extents, new: Extents) -> Iterator[tuple[slice, slice]]:

@@ -15,7 +15,7 @@ from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand, operation
 from pypto.frontend.trace import current
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, maximum, minimum
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, Index, maximum, minimum
 
 
 class _Box(NamedTuple):

@@ -14,7 +14,7 @@ from pypto.frontend.ops.operands import require_dtype, require_same_dtype, resul
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, integers, operand, operation, shape_argument
 from pypto.frontend.trace import Extents, current
-from pypto.lowering.index_expr import ZERO, Expr, maximum, product
+from pypto.lowering.analysis.index_expr import ZERO, Expr, maximum, product
 
 
 def valid_argument(valid_shape: Any, shape: Extents) -> Extents | None:

@@ -10,6 +10,8 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
 from pypto.dialects.annotations import target_of
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.decompose.elementwise import DecomposeElementwise
 from pypto.lowering.decompose.indexed import (
     DecomposeAccumulate,
@@ -19,8 +21,6 @@ from pypto.lowering.decompose.indexed import (
 )
 from pypto.lowering.decompose.reductions import DecomposeArgReduce, DecomposeReduce, DecomposeScan, DecomposeSoftmax
 from pypto.lowering.decompose.sorting import DecomposeTopK
-from pypto.lowering.functions import host_functions
-from pypto.lowering.index_analysis import IndexAnalysis
 
 __all__ = ["DecomposePass"]
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.index_expr import Index
 from pypto.lowering.decompose.terms import Term
-from pypto.lowering.index_expr import Index
+from pypto.lowering.rewriting.builder import IRBuilder
 
 
 def replaced(extents: Sequence[Index], axis: int, extent: Index) -> list[Index]:

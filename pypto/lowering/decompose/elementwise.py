@@ -10,12 +10,12 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import f8e8m0, is_float, is_unsigned, size_of
 from pypto.errors import CompileError
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.instruction_table import Strategy, strategy, widened_type
 from pypto.lowering.decompose import exponential, floats, integers, long_integers, powers, trigonometric
 from pypto.lowering.decompose.casts import expand_cast
 from pypto.lowering.decompose.pattern import Decomposition, replace
 from pypto.lowering.decompose.terms import Expansions, Term, apply, compare, where
-from pypto.lowering.instruction_table import Strategy, strategy, widened_type
+from pypto.lowering.rewriting.builder import IRBuilder
 
 _FLOAT_EXPANSIONS = floats.EXPANSIONS | exponential.EXPANSIONS | powers.EXPANSIONS | trigonometric.EXPANSIONS
 

@@ -15,14 +15,14 @@ from pypto.dialects.annotations import NAME, location_of
 from pypto.dialects.elements import size_of
 from pypto.dialects.pypto import Update
 from pypto.errors import CompileError
-from pypto.lowering.accesses import name_of, root_of
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.accesses import name_of, root_of
+from pypto.lowering.analysis.index_expr import ZERO, Expr, Index, product, total
+from pypto.lowering.analysis.iteration_space import joins_single_slices
 from pypto.lowering.decompose.axes import band, corner, replaced, write_band
 from pypto.lowering.decompose.pattern import Decomposition, replace, stored
 from pypto.lowering.decompose.reductions import LONGEST
 from pypto.lowering.decompose.terms import Term
-from pypto.lowering.index_expr import ZERO, Expr, Index, product, total
-from pypto.lowering.iteration_space import joins_single_slices
+from pypto.lowering.rewriting.builder import IRBuilder
 
 _SHORTEST_RUN = 64
 """Bytes. A slice whose contiguous runs are shorter than this is moved element by element."""

@@ -9,9 +9,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.decompose.terms import Term
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.target import Target
 
 

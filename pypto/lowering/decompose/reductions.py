@@ -12,15 +12,15 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, size_of, ui32
 from pypto.dialects.pypto import Combiner
-from pypto.lowering import index_expr
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis import index_expr
+from pypto.lowering.analysis.index_expr import Expr, at_least
+from pypto.lowering.analysis.instruction_table import REDUCTIONS, Strategy, strategy, widened_type
 from pypto.lowering.decompose.axes import band, write_band
 from pypto.lowering.decompose.elementwise import require_arithmetic
 from pypto.lowering.decompose.integers import from_signed_order, in_signed_order
 from pypto.lowering.decompose.pattern import Decomposition, replace, stored
 from pypto.lowering.decompose.terms import Term, apply, exp, minimum, where
-from pypto.lowering.index_expr import Expr, at_least
-from pypto.lowering.instruction_table import REDUCTIONS, Strategy, strategy, widened_type
+from pypto.lowering.rewriting.builder import IRBuilder
 
 LONGEST = 2**31 - 1
 """Positions are i32."""

@@ -10,15 +10,15 @@ from xdsl.pattern_rewriter import PatternRewriter, op_type_rewrite_pattern
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, is_unsigned, size_of
-from pypto.lowering import index_expr
+from pypto.lowering.analysis import index_expr
+from pypto.lowering.analysis.index_expr import Expr, Index, at_least, ceil_divide
+from pypto.lowering.analysis.instruction_table import longest_sort
 from pypto.lowering.decompose.axes import band, write_band
 from pypto.lowering.decompose.integers import shift_in_zeros
 from pypto.lowering.decompose.long_integers import split
 from pypto.lowering.decompose.pattern import Decomposition, replace
 from pypto.lowering.decompose.reductions import bit_shifted, steps_to_cover
 from pypto.lowering.decompose.terms import Term, where
-from pypto.lowering.index_expr import Expr, Index, at_least, ceil_divide
-from pypto.lowering.instruction_table import longest_sort
 
 
 class DecomposeTopK(Decomposition):

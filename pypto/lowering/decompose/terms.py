@@ -13,8 +13,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import numpy_dtype
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_expr import Expr
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.rewriting.builder import IRBuilder
 
 SIGN_BIT = -(2**31)
 

@@ -20,14 +20,14 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pypto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
-from pypto.lowering.accesses import Access, AccessOrder, access_of, base_of
-from pypto.lowering.builder import IRBuilder
+from pypto.lowering.analysis.accesses import Access, AccessOrder, access_of, base_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.iteration_space import IterationSpace, Placement, Strided, joins_single_slices
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.analysis.window import LayoutOp, Window, box_window, layout_source, read_window, write_window
 from pypto.lowering.fusion.producers import is_cheap, producers_of
 from pypto.lowering.fusion.stage import Demand, Stage
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.iteration_space import IterationSpace, Placement, Strided, joins_single_slices
-from pypto.lowering.scheduling.flow import ancestors
-from pypto.lowering.window import LayoutOp, Window, box_window, layout_source, read_window, write_window
+from pypto.lowering.rewriting.builder import IRBuilder
 
 _NEARBY_STAGES = 6
 """How many of the stages that follow a write are tried as its home."""

@@ -7,7 +7,7 @@ from collections import deque
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.window import layout_source
+from pypto.lowering.analysis.window import layout_source
 
 _SEARCHED_OPS = 256
 _RECOMPUTED_OPS = 4

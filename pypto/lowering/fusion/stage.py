@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.iteration_space import IterationSpace, Placement, Strided
+from pypto.lowering.analysis.iteration_space import IterationSpace, Placement, Strided
 
 _MAX_OPS = 2000
 _MAX_ACCESSES = 24

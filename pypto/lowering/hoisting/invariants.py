@@ -13,15 +13,14 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import f8e8m0
-from pypto.lowering.accesses import root_of
-from pypto.lowering.cleanup import is_scalar_work, may_fail
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, Variable
-from pypto.lowering.scheduling.flow import ancestors, may_repeat, origins, tile_inputs
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
+from pypto.lowering.analysis.index_expr import Expr, Variable, round_up
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.rewriting.cleanup import is_scalar_work, may_fail
+from pypto.lowering.scheduling.flow import may_repeat, origins, tile_inputs
 from pypto.lowering.scheduling.lifetimes import HELD, tiles_among
 from pypto.lowering.scheduling.windows import region_of
-from pypto.lowering.tiling.tiles import MAX_ROWS, round_up
 
 _FEWEST_TRIPS_TO_WIDEN = 4
 """A widened load holds up the first product until all of it has arrived, which a short loop does not repay."""
@@ -180,7 +179,7 @@ class Invariants:
                     return None
                 shape[axis], size = round_up(int(whole.upper_bound()), shape[axis]), view.shape[axis]
                 axes.append(axis)
-            if shape[axis] > MAX_ROWS or not self._is_within(self._indices.expr(size), shape[axis]):
+            if shape[axis] > pto.MAX_EXTENT or not self._is_within(self._indices.expr(size), shape[axis]):
                 return None
         if not axes or trip_count(loop, self._indices).upper_bound() < _FEWEST_TRIPS_TO_WIDEN:
             return None

@@ -8,8 +8,8 @@ from dataclasses import replace
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.hoisting.invariants import Hoist
-from pypto.lowering.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import origins, tile_inputs
 from pypto.lowering.scheduling.lifetimes import Buffer, Lifetimes
 from pypto.lowering.scheduling.placement import units_needed

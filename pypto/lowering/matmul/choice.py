@@ -11,13 +11,14 @@ from typing import NamedTuple
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import add_remark
 from pypto.dialects.pypto import MatmulSchedule
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.matmul.cost import Costs
+from pypto.lowering.matmul.freedoms import Freedoms
 from pypto.lowering.matmul.plan import SUM_BYTES, Plan
 from pypto.lowering.matmul.problem import Matrix, Problem, Sizes, count, problem_of
-from pypto.lowering.matmul.search import Freedoms, Ranked, ranked_plans
+from pypto.lowering.matmul.search import Ranked, ranked_plans
 from pypto.lowering.matmul.wishes import check_residency, decided_by_user, why_nothing_fits
-from pypto.lowering.tiling.tiles import round_up
 from pypto.target import Target
 
 _ALL = Freedoms()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from pypto.lowering.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder, total
+from pypto.lowering.analysis.index_expr import ZERO, Expr, Index, clamp, divide, minimum, remainder, total
 
 _TURN = 256
 _IRRATIONAL_STEPS = (159, 107, 77)

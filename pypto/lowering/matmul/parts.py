@@ -1,4 +1,4 @@
-"""Part of a product as the product of parts."""
+"""Part of a product as the product of parts, and a sum of products as one."""
 
 from __future__ import annotations
 
@@ -7,8 +7,17 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_expr import Index
+from pypto.lowering.analysis.index_expr import Index
+from pypto.lowering.rewriting.builder import IRBuilder
+
+_MOST_TERMS = 32
+
+
+def can_share_an_accumulator(terms: Sequence[pypto.MatmulOp]) -> bool:
+    """Whether they are plain products, and one schedule can serve them all."""
+    keys = [(pypto.element_type(op.lhs), op.schedule, op.attributes.get(pypto.CUBE_TILE)) for op in terms]
+    are_plain = all(op.gives_plain_sums and not op.scales for op in terms)
+    return len(terms) <= _MOST_TERMS and are_plain and all(key == keys[0] for key in keys)
 
 
 def multiply_part(

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pypto.dialects.elements import MX_BLOCK
 from pypto.dialects.pypto import MatmulSchedule
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.matmul.problem import Problem, count
-from pypto.lowering.tiling.tiles import round_up
 from pypto.target import Target
 
 SUM_BYTES = 4

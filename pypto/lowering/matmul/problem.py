@@ -11,12 +11,12 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import MX_BLOCK, size_of
-from pypto.lowering.accesses import root_of
-from pypto.lowering.functions import block_index, enclosing_device
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, product
-from pypto.lowering.scheduling.flow import ancestors
-from pypto.lowering.window import Window, read_window, write_window
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.functions import block_index
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Expr, product
+from pypto.lowering.analysis.nesting import enclosing_device, loops_around
+from pypto.lowering.analysis.window import Window, read_window, write_window
 
 _GUESSES = (128, 4096)
 """A schedule for an extent with no bound has to suit both."""
@@ -142,11 +142,6 @@ def shared_loops(op: Operation) -> list[scf.ForOp]:
 def _loops_on_the_core(op: Operation) -> list[scf.ForOp]:
     device = enclosing_device(op)
     return [loop for loop in loops_around(op) if device is None or device.is_ancestor(loop)]
-
-
-def loops_around(op: Operation) -> list[scf.ForOp]:
-    """The innermost first."""
-    return [loop for loop in ancestors(op) if isinstance(loop, scf.ForOp)]
 
 
 def count(extent: int, size: int) -> int:

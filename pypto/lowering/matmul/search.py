@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from pypto.dialects import pto
 from pypto.dialects.pypto import MatmulSchedule
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.matmul.cost import Costs
+from pypto.lowering.matmul.freedoms import Freedoms
 from pypto.lowering.matmul.plan import SUM_BYTES, Plan, can_keep_factors, overflow
 from pypto.lowering.matmul.problem import Problem, count
-from pypto.lowering.tiling.tiles import MAX_ROWS, round_up
 from pypto.target import Target
 
 _LONGEST_SIDE = 1024
@@ -26,17 +28,6 @@ _HOPELESS = 1.05
 _BAND_WIDTHS = (2, 3, 4, 6, 8, 12, 16)
 _CLEAR_GAIN = 0.002
 """How much a less usual plan has to save for each thing that is unusual about it."""
-
-
-class Freedoms(NamedTuple):
-    """What the compiler may do of its own accord."""
-
-    tile_search: bool = True
-    l1_panels: bool = True
-    swizzle: bool = True
-    resident: bool = True
-    unit_flag: bool = True
-    rotate_k: bool = True
 
 
 class Ranked(NamedTuple):
@@ -151,7 +142,7 @@ class _Search:
         room = min(target.left_bytes // m, target.right_bytes // n) // (2 * problem.lhs.element_bytes)
         if problem.has_block_scales:
             room = min(room, target.scaling_bytes * unit // (4 * (m + n)))
-        deepest = max(unit, min(room, MAX_ROWS) // unit * unit)
+        deepest = max(unit, min(room, pto.MAX_EXTENT) // unit * unit)
         if block := self._decided.block:
             return [next(step for step in range(deepest, 0, -unit) if block[2] % step == 0)]
         power = 1 << deepest.bit_length() - 1
@@ -165,7 +156,7 @@ class _Search:
         return [
             step * steps
             for steps in _STEPS_PER_PANEL
-            if step * steps <= MAX_ROWS and (self._freedoms.l1_panels or steps == 1)
+            if step * steps <= pto.MAX_EXTENT and (self._freedoms.l1_panels or steps == 1)
         ]
 
     def _groups(self, m: int, n: int) -> list[tuple[int, int]]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from xdsl.dialects.builtin import DenseArrayBase
 
-from pypto.dialects import pypto
+from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.errors import CapacityError, CompileError, PyptoError
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.matmul.plan import Plan, can_keep_factors, footprint, overflow
 from pypto.lowering.matmul.problem import Problem, count
-from pypto.lowering.tiling.tiles import MAX_ROWS, round_up
 from pypto.target import Target
 
 _MEMORIES = {"acc": "L0C", "left": "L0A", "right": "L0B", "mat": "L1", "bias": "the bias table"}
@@ -64,8 +64,8 @@ def _check_sizes(op: pypto.MatmulOp, unit: int) -> None:
             raise _refusal(
                 op, f"tiles of {element} come in multiples of {unit}, so {size} could be {round_up(size, unit)}"
             )
-    if max([*(block or ())[:2], step or 0]) > MAX_ROWS:
-        raise _refusal(op, f"the cube multiplies at most {MAX_ROWS} rows, columns and depth at once")
+    if max([*(block or ())[:2], step or 0]) > pto.MAX_EXTENT:
+        raise _refusal(op, f"the cube multiplies at most {pto.MAX_EXTENT} rows, columns and depth at once")
     if block and step and block[2] % step:
         raise _refusal(op, f"a panel of depth {block[2]} is not a whole number of steps of {step}")
 
@@ -78,7 +78,9 @@ def _grant(request: list[int], problem: Problem, target: Target) -> tuple[Matmul
     m0, m1, k0, lhs_depth, n0, n1, *rest = request
     rhs_depth = rest[0] if rest else lhs_depth
     sizes = (m0, n0, min(lhs_depth, rhs_depth), k0)
-    m, n, panel, step = (round_up(min(size, MAX_ROWS // problem.unit * problem.unit), problem.unit) for size in sizes)
+    m, n, panel, step = (
+        round_up(min(size, pto.MAX_EXTENT // problem.unit * problem.unit), problem.unit) for size in sizes
+    )
     wanted = Plan(m, n, panel, step, count(m1, m), count(n1, n)).within(problem)
     plan = next((plan for plan in _fallbacks(wanted, problem, target) if plan), None)
     if plan is None:
@@ -94,7 +96,7 @@ def _fallbacks(wanted: Plan, problem: Problem, target: Target) -> list[Plan | No
     alone = wanted._replace(rows=1, columns=1)
     merged = alone._replace(m=wanted.m * wanted.rows, n=wanted.n * wanted.columns).within(problem)
     exact = [wanted] * (wanted == alone or can_keep_factors(problem)) + [merged, alone]
-    fitting = [plan for plan in exact if overflow(problem, plan, target) is None and max(plan[:2]) <= MAX_ROWS]
+    fitting = [plan for plan in exact if overflow(problem, plan, target) is None and max(plan[:2]) <= pto.MAX_EXTENT]
     return [*fitting, _shrunk(alone, problem, target, slots=2), _shrunk(alone, problem, target)]
 
 

@@ -12,14 +12,14 @@ from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import size_of
-from pypto.lowering.estimates import Estimates
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, ceil_divide, minimum
+from pypto.lowering.analysis.estimates import Estimates
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, ceil_divide, minimum
+from pypto.lowering.analysis.window import LayoutOp
 from pypto.lowering.matmul.choice import Choice, Chooser
+from pypto.lowering.matmul.freedoms import Freedoms
 from pypto.lowering.matmul.plan import Plan
-from pypto.lowering.matmul.search import Freedoms
-from pypto.lowering.parts import FREE, Box, Parts
-from pypto.lowering.window import LayoutOp
+from pypto.lowering.rewriting.parts import FREE, Box, Parts
 from pypto.target import Target
 
 _TILES = ((128, 256), (256, 128), (128, 128), (64, 128))

@@ -16,16 +16,16 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, REUSES_PRIVATE
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import is_scalar_work
-from pypto.lowering.estimates import Estimates, trip_count
-from pypto.lowering.functions import runs_on_cube, stages_in
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum
+from pypto.lowering.analysis.estimates import Estimates
+from pypto.lowering.analysis.functions import runs_on_cube, stages_in
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, at_least, divide, equal, maximum, minimum
 from pypto.lowering.mixed.phases import Phase, sort_into_phases
 from pypto.lowering.mixed.skew import Pipeline, Turn, allocations_in, one_trip
 from pypto.lowering.mixed.steps import Step, steps_in
 from pypto.lowering.mixed.workspace import is_used_in_boxes
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import is_scalar_work
 
 _LONG_LOOP = 32
 """From here on, filling and draining cost less than loading again what the trips of a task share."""

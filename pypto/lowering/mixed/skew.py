@@ -15,16 +15,15 @@ from xdsl.pattern_rewriter import PatternRewriter
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT, NAME, REUSES_PRIVATE, SET_FIRST
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import accesses_within, is_set_first
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.cleanup import is_scalar_work
-from pypto.lowering.dependence import carried_buffers
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis, last_index
-from pypto.lowering.index_expr import Expr, divide, maximum, minimum, remainder
+from pypto.lowering.analysis.accesses import accesses_within, is_set_first
+from pypto.lowering.analysis.dependence import carried_buffers
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, last_index, trip_count
+from pypto.lowering.analysis.index_expr import Expr, divide, maximum, minimum, remainder
 from pypto.lowering.mixed.phases import Phase, slots_needed, sort_into_phases
 from pypto.lowering.mixed.steps import Schedule, Step, steps_in
 from pypto.lowering.mixed.workspace import is_used_in_boxes, resized
+from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import is_scalar_work
 
 _MAX_RING_BYTES = 32 << 20
 """For one group of cores."""

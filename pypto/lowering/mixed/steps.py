@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import root_of
-from pypto.lowering.functions import runs_on_cube, stages_in
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.functions import runs_on_cube, stages_in
 
 
 @dataclass

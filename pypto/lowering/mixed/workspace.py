@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.pattern_rewriter import PatternRewriter
 
 from pypto.dialects import pypto
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.iteration_space import only_moves_unit_axes
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.iteration_space import only_moves_unit_axes
 
 
 def give_fixed_shapes(device: pypto.DeviceOp, rewriter: PatternRewriter) -> None:

@@ -11,10 +11,10 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ancestors
 from pypto.lowering.on_chip.layout import Piece
-from pypto.lowering.scheduling.flow import ancestors
+from pypto.lowering.rewriting.builder import IRBuilder
 
 
 class _Touch(NamedTuple):

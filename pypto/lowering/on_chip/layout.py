@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Expr
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Expr, round_up
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.lowering.scheduling.windows import region_of
-from pypto.lowering.tiling.tiles import BLOCK_BYTES, round_up
 
 Transfer = pto.TLoadOp | pto.TStoreOp
 
@@ -71,7 +70,7 @@ class Piece:
 
 def lay_out(pieces: Sequence[Piece]) -> tuple[pto.TileBufType, list[Piece]] | None:
     """A tile for the buffer, and the pieces with their starts in it. Rows are padded as their tiles pad them."""
-    element, block = pieces[0].type.element_type, BLOCK_BYTES // pieces[0].type.element_bytes
+    element, block = pieces[0].type.element_type, pto.BLOCK_BYTES // pieces[0].type.element_bytes
     paddings = {(piece.pitch, piece.type.cols) for piece in pieces if piece.pitch not in (None, piece.type.cols)}
     if not paddings and (step := math.gcd(*(n for piece in pieces for n in piece.start.terms.values()))) % block:
         paddings = {(step, round_up(step, block))}

@@ -13,7 +13,7 @@ from xdsl.traits import SymbolTable
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, location_of
 from pypto.errors import CompileError
-from pypto.lowering.scheduling.flow import ancestors
+from pypto.lowering.analysis.nesting import ancestors
 
 SECTIONS = {pto.KernelKind.CUBE: pto.SectionCubeOp, pto.KernelKind.VECTOR: pto.SectionVectorOp}
 

@@ -14,7 +14,8 @@ from xdsl.traits import IsTerminator
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
-from pypto.lowering.scheduling.flow import LOOPS, ancestors, origins, tile_inputs
+from pypto.lowering.analysis.nesting import ancestors
+from pypto.lowering.scheduling.flow import LOOPS, origins, tile_inputs
 from pypto.lowering.scheduling.lifetimes import same_placement, tile_name, tiles_among, touches_tiles
 
 

@@ -14,8 +14,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import COPY, LaterTrip, ancestors, ops_after, origins, tile_inputs
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ancestors, ops_after
+from pypto.lowering.scheduling.flow import COPY, LaterTrip, origins, tile_inputs
 from pypto.lowering.scheduling.intervals import IntervalSets
 from pypto.lowering.scheduling.ordering import Dependences
 from pypto.lowering.scheduling.steps import PIPES, SCALAR, Arm, Work, all_steps, enclosing, innermost_loop

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CapacityError, CompileError
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import origins
 from pypto.lowering.scheduling.lifetimes import tile_name
 from pypto.lowering.scheduling.packing import first_gap, units

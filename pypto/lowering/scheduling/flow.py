@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
 from pypto.dialects import pto
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Application, Atom, Expr, Kind, Variable, at_least, equal, product, total
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import Application, Atom, Expr, Kind, Variable, at_least, equal, product, total
 
 LOOPS = (scf.ForOp, scf.WhileOp)
 
@@ -27,27 +27,6 @@ def answering(wait: pto.SyncWaitOp, *semaphores: int) -> pto.SyncWaitOp:
     """Mark `wait` with `ANSWERS`, so that the round trip stands in for flags."""
     wait.attributes[ANSWERS] = DenseArrayBase.from_list(i32, semaphores)
     return wait
-
-
-def ops_in(region: Region) -> Iterator[Operation]:
-    return (op for block in region.blocks for op in block.ops)
-
-
-def ancestors(op: Operation) -> Iterator[Operation]:
-    """The ops around `op`, innermost first."""
-    while (parent := op.parent_op()) is not None:
-        yield (op := parent)
-
-
-def ops_after(op: Operation) -> Iterator[Operation]:
-    """The ops that are written after the end of `op`, at any depth and in every arm of a branch."""
-    for outer in (op, *ancestors(op)):
-        later: Operation | None = outer
-        while later and (later := later.next_op):
-            yield from later.walk()
-        if (region := outer.parent_region()) and (parent := region.parent):
-            for arm in parent.regions[parent.get_region_index(region) + 1 :]:
-                yield from arm.walk()
 
 
 def merged_values(value: SSAValue) -> Sequence[SSAValue]:

@@ -17,7 +17,7 @@ from xdsl.dialects import scf
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import most_trips
 from pypto.lowering.scheduling.lifetimes import Buffer, Lifetimes, Span, tiles_among
 from pypto.target import Target

@@ -14,7 +14,7 @@ from xdsl.traits import IsTerminator
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import NAME
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.scheduling.flow import may_repeat, origins, rare_region, tile_inputs
 from pypto.lowering.scheduling.packing import Request
 

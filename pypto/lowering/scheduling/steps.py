@@ -11,15 +11,9 @@ from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.scheduling.flow import (
-    ANSWERS,
-    may_repeat,
-    only_in_first_trip,
-    ops_in,
-    rare_region,
-    surely_runs,
-)
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.nesting import ops_in
+from pypto.lowering.scheduling.flow import ANSWERS, may_repeat, only_in_first_trip, rare_region, surely_runs
 
 PIPES = tuple(pipe for pipe in pto.Pipe if pipe != pto.Pipe.ALL)
 """Steps name a pipe by its position here."""

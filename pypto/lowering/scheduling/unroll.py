@@ -15,9 +15,9 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Expr
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Expr
+from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.lowering.scheduling.flow import COPY, SLOTS
 
 

@@ -12,8 +12,8 @@ from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import HANDED_OVER, PRIVATE
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, total
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, total
 from pypto.lowering.scheduling.flow import merged_values, origins
 
 

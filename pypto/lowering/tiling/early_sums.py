@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation
 
 from pypto.dialects import pto, pypto
-from pypto.lowering.index_expr import Expr, equal
+from pypto.lowering.analysis.index_expr import Expr, equal
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import Cut
 from pypto.lowering.tiling.vector_ops import Operand, Value

@@ -13,14 +13,14 @@ from xdsl.ir import Operation, SSAValue
 from pypto.dialects import pypto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
-from pypto.lowering.accesses import root_of
-from pypto.lowering.functions import enclosing_device
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, product
-from pypto.lowering.iteration_space import LANES, IterationSpace, Placement, Strided
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, product
+from pypto.lowering.analysis.iteration_space import LANES, IterationSpace, Placement, Strided
+from pypto.lowering.analysis.nesting import enclosing_device
+from pypto.lowering.analysis.window import LayoutOp, Window, read_window, write_window
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.short_axes import is_interleaved, join_lanes, unrolled
-from pypto.lowering.window import LayoutOp, Window, read_window, write_window
 
 _UNBOUNDED = 1 << 30
 

@@ -17,15 +17,27 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import MX_BLOCK, f8e8m0, ui64
 from pypto.errors import CompileError
-from pypto.lowering.functions import block_index, enclosing_device
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum, remainder
+from pypto.lowering.analysis.functions import block_index
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import (
+    ONE,
+    ZERO,
+    Expr,
+    at_least,
+    ceil_divide,
+    divide,
+    equal,
+    maximum,
+    remainder,
+    round_up,
+)
+from pypto.lowering.analysis.nesting import enclosing_device
+from pypto.lowering.analysis.window import Window, read_window, write_window
 from pypto.lowering.matmul.choice import choose_plan
 from pypto.lowering.matmul.order import first_panel, first_panel_by_trips, tile_position, together
 from pypto.lowering.matmul.plan import Plan
 from pypto.lowering.matmul.problem import shared_loops
-from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, TileBuilder, round_up, tile_count
-from pypto.lowering.window import Window, read_window, write_window
+from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, TileBuilder, tile_count
 from pypto.target import Target
 
 _PRODUCTS: dict[bool, tuple[type[pto.Product], ...]] = {

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.index_expr import ZERO, Expr
-from pypto.lowering.iteration_space import Strided
+from pypto.lowering.analysis.index_expr import ZERO, Expr
+from pypto.lowering.analysis.iteration_space import Strided
 
 
 @dataclass(eq=False)

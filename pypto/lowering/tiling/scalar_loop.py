@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_unsigned, size_of
-from pypto.lowering.instruction_table import REDUCTIONS
+from pypto.lowering.analysis.instruction_table import REDUCTIONS
 from pypto.lowering.tiling.tiles import Tile, TileBuilder
 
 _Binary = Callable[[SSAValue, SSAValue], Operation]

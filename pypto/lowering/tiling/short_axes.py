@@ -13,9 +13,9 @@ from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import size_of
-from pypto.lowering.accesses import root_of
-from pypto.lowering.index_expr import Expr
-from pypto.lowering.iteration_space import LANES, Strided
+from pypto.lowering.analysis.accesses import root_of
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.analysis.iteration_space import LANES, Strided
 from pypto.lowering.tiling.node import Lanes, Node
 
 

@@ -9,11 +9,11 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import ui32
 from pypto.errors import CompileError
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, product
-from pypto.lowering.instruction_table import longest_sort
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, product
+from pypto.lowering.analysis.instruction_table import longest_sort
+from pypto.lowering.analysis.window import Window, read_window, write_window
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, Tile, TileBuilder
-from pypto.lowering.window import Window, read_window, write_window
 from pypto.target import Target
 
 _RUN = 32
@@ -44,7 +44,7 @@ def tile_sort_stage(
     if 0 in (*leading, k):
         return builder.block
     with builder.unless_empty([*leading, k]):
-        positions = builder.tile(ui32, UNIT, _whole(width))
+        positions = builder.tile(ui32, UNIT, Extent.full(width))
         builder.run(pto.TCiOp, builder.scalar(0, ui32), positions)
         with builder.grid(leading, sizes) as cuts:
             rows = UNIT if stacked is None else cuts[stacked].extent
@@ -59,10 +59,6 @@ def tile_sort_stage(
                     half = _half(builder, best, kept, positions=value is op.indices)
                     builder.run(pto.TStoreOp, half, _window(builder, window, cuts, stacked))
     return builder.block
-
-
-def _whole(size: int) -> Extent:
-    return Extent(size, Expr.of(size))
 
 
 def _window(builder: TileBuilder, window: Window, cuts: list[Cut], stacked: int | None) -> SSAValue:
@@ -83,7 +79,7 @@ def _sorted(builder: TileBuilder, lines: Tile, positions: Tile) -> SSAValue:
     if lines.type.valid != (height, width):
         keys = builder.value(pto.AllocTileOp(lines.type.replace(valid=(height, width), pad=pto.Pad.MIN)))
         builder.run(pto.TFillPadOp, lines, keys)
-    runs = builder.tile(f32, _whole(height), _whole(_PAIR * width))
+    runs = builder.tile(f32, Extent.full(height), Extent.full(_PAIR * width))
     builder.run(pto.TSort32Op, keys, positions, runs)
     if width == _RUN:
         return runs.value

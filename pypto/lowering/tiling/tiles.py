@@ -15,15 +15,22 @@ from xdsl.rewriter import InsertPoint
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import size_of, stored_as
-from pypto.lowering.accesses import base_of
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Index, at_least, ceil_divide, divide, minimum, product, remainder
-
-BLOCK_BYTES = 32
-"""Each row of a vec tile is a whole number of these."""
-MAX_ROWS = 4095
-"""The most that one transfer or matrix product can count."""
+from pypto.lowering.analysis.accesses import base_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import (
+    ONE,
+    ZERO,
+    Expr,
+    Index,
+    at_least,
+    ceil_divide,
+    divide,
+    minimum,
+    product,
+    remainder,
+    round_up,
+)
+from pypto.lowering.rewriting.builder import IRBuilder
 
 
 class Extent(NamedTuple):
@@ -74,10 +81,6 @@ class Tile:
         return Expr.of(row) * self.type.cols + col
 
 
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple
-
-
 def tile_count(extent: Expr, size: int) -> Expr:
     """How many tiles cover an extent that is not 0."""
     return ONE if extent.surely_at_most(size) else ceil_divide(extent, size)
@@ -101,7 +104,7 @@ class TileBuilder(IRBuilder):
 
     @staticmethod
     def pitch(element: Attribute, cols: int) -> int:
-        return round_up(cols, BLOCK_BYTES // size_of(element))
+        return round_up(cols, pto.BLOCK_BYTES // size_of(element))
 
     def tile(self, element: Attribute, rows: Extent, cols: Extent) -> Tile:
         width = self.pitch(element, cols.size)

@@ -14,7 +14,7 @@ from pypto.dialects.annotations import add_remark, location_of
 from pypto.dialects.elements import size_of
 from pypto.errors import CapacityError
 from pypto.lowering.allocate import footprint
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.tiling.graph import StageGraph
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import TileBuilder

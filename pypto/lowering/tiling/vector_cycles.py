@@ -12,8 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import RESERVED
 from pypto.dialects.elements import size_of
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
 from pypto.target import Target
 
 

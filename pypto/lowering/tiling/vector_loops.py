@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pypto.dialects import pypto
-from pypto.lowering.index_expr import ZERO, Expr, at_least
+from pypto.lowering.analysis.index_expr import ZERO, Expr, at_least
 from pypto.lowering.tiling.early_sums import early_sum, implied_sums
 from pypto.lowering.tiling.graph import StageGraph
 from pypto.lowering.tiling.node import Lanes, Node

@@ -20,8 +20,8 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import float_info, is_float, numpy_dtype, size_of, stored_as, ui8
 from pypto.errors import CompileError
-from pypto.lowering.index_expr import Expr, ceil_divide, total
-from pypto.lowering.instruction_table import ELEMENTWISE, Forms, Strategy, strategy
+from pypto.lowering.analysis.index_expr import Expr, ceil_divide, total
+from pypto.lowering.analysis.instruction_table import ELEMENTWISE, Forms, Strategy, strategy
 from pypto.lowering.tiling import scalar_loop, words
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, Tile, TileBuilder

@@ -10,8 +10,8 @@ from xdsl.ir import Attribute, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import is_float, numpy_dtype, size_of
-from pypto.lowering.index_expr import equal
-from pypto.lowering.instruction_table import ELEMENTWISE, REDUCTIONS, Strategy, strategy
+from pypto.lowering.analysis.index_expr import equal
+from pypto.lowering.analysis.instruction_table import ELEMENTWISE, REDUCTIONS, Strategy, strategy
 from pypto.lowering.tiling import scalar_loop
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import UNIT, Extent, Tile

@@ -6,9 +6,10 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from pypto.dialects import pto
 from pypto.dialects.elements import size_of
+from pypto.lowering.analysis.index_expr import round_up
 from pypto.lowering.tiling.graph import StageGraph
-from pypto.lowering.tiling.tiles import BLOCK_BYTES, MAX_ROWS, round_up
 from pypto.lowering.tiling.vector_ops import Axes
 from pypto.target import Target
 
@@ -41,7 +42,9 @@ class TileSizes:
 
     def _limit(self, axis: int) -> int:
         counts_rows = axis != self.axes[-1] or self._is_transposed(axis)
-        return min(self.bounds[axis], MAX_ROWS // BLOCK_BYTES * BLOCK_BYTES if counts_rows else self.bounds[axis])
+        return min(
+            self.bounds[axis], pto.MAX_EXTENT // pto.BLOCK_BYTES * pto.BLOCK_BYTES if counts_rows else self.bounds[axis]
+        )
 
     def requested(self) -> Sizes:
         """The user's tile, whose sizes on all the other axes multiply into its rows."""
@@ -87,7 +90,7 @@ class TileSizes:
             live += size_of(node.element) * (node in computed)
             peak = max(peak, live + size_of(node.element) * node.is_reduction)
         slots = 2 * sum(size_of(node.element) for node in nodes if node.buffer is not None)
-        return max(BLOCK_BYTES, self.target.vec_bytes // max(slots + peak, 4))
+        return max(pto.BLOCK_BYTES, self.target.vec_bytes // max(slots + peak, 4))
 
     def _even(self, axis: int, most: int) -> int:
         """The size, up to `most`, that cuts an axis into the fewest tiles with the least left over."""

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import f64, i32, i64
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.lowering.index_expr import ONE, ZERO, Expr
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr
 from pypto.lowering.tiling.node import Lanes, Node
 from pypto.lowering.tiling.tiles import UNIT, WHOLE_UNIT, Cut, Extent, Tile
 from pypto.lowering.tiling.vector_ops import Axes, Operand, Value, VectorOps

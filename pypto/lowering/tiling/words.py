@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import f64, i32, i64
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.lowering.instruction_table import ELEMENTWISE
+from pypto.lowering.analysis.instruction_table import ELEMENTWISE
 from pypto.lowering.tiling.tiles import Extent, Tile, TileBuilder
 
 _LOW, _HIGH = pto.MaskPattern.P0101, pto.MaskPattern.P1010

@@ -6,8 +6,8 @@ from tensor_ops import DTYPES, FLOATS, any_values, assert_within, before_and_aft
 
 from pypto.dialects import pypto
 from pypto.dialects.pypto import Combiner
+from pypto.lowering.analysis.index_expr import minimum
 from pypto.lowering.decompose.terms import Term
-from pypto.lowering.index_expr import minimum
 from pypto.target import Target
 
 NUMBERS = DTYPES[:-1]

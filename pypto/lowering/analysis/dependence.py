@@ -12,9 +12,9 @@ from xdsl.ir import Block, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
-from pypto.lowering.accesses import Access, accesses_within
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Application, Expr, Kind, Variable
+from pypto.lowering.analysis.accesses import Access, accesses_within
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Application, Expr, Kind, Variable
 
 _MAX_BOXES = 48
 """Boxes of one buffer are compared in pairs, so a loop with more of them stays sequential."""

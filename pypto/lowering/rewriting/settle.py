@@ -17,10 +17,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.estimates import trip_count
-from pypto.lowering.index_analysis import IndexAnalysis, varies_in
-from pypto.lowering.index_expr import Expr, Variable, at_least, minimum
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, varies_in
+from pypto.lowering.analysis.index_expr import Expr, Variable, at_least, minimum
+from pypto.lowering.rewriting.builder import IRBuilder
 
 _ALWAYS_DEFINED = (arith.ConstantOp, arith.AddiOp, arith.SubiOp, arith.MinSIOp, arith.MaxSIOp, arith.SelectOp)
 

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ZERO, Expr
-from pypto.lowering.window import Window
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ZERO, Expr
+from pypto.lowering.analysis.window import Window
 
 
 class Coordinate(NamedTuple):

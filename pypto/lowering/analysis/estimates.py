@@ -10,11 +10,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.dialects.elements import size_of
-from pypto.lowering.functions import is_mixed, runs_on_cube
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import Expr, ceil_divide, maximum
-from pypto.lowering.instruction_table import Strategy, strategy
-from pypto.lowering.window import LayoutOp
+from pypto.lowering.analysis.functions import is_mixed, runs_on_cube
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.analysis.instruction_table import Strategy, strategy
+from pypto.lowering.analysis.window import LayoutOp
 from pypto.target import Target
 
 _UNKNOWN_TRIPS = 6
@@ -25,11 +25,6 @@ _CYCLES_PER_SLOW_CELL = 3
 """For sorts, gathers and scalar loops."""
 _SMALLEST_SHARE = 1000
 """Cycles of a stage that are worth giving to another core."""
-
-
-def trip_count(loop: scf.ForOp, indices: IndexAnalysis) -> Expr:
-    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
-    return ceil_divide(maximum(stop - start, 0), step)
 
 
 class Estimates:

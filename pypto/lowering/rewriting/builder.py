@@ -18,8 +18,8 @@ from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pypto
 from pypto.dialects.elements import numpy_dtype
-from pypto.lowering.index_analysis import Dimension, IndexAnalysis
-from pypto.lowering.index_expr import Application, Atom, Expr, Index, Kind, Variable, product
+from pypto.lowering.analysis.index_analysis import Dimension, IndexAnalysis
+from pypto.lowering.analysis.index_expr import Application, Atom, Expr, Index, Kind, Variable, product
 
 OpT = TypeVar("OpT", bound=Operation)
 

@@ -13,8 +13,8 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, SET_FIRST, argument_names
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr
 
 
 def root_of(buffer: SSAValue) -> SSAValue:

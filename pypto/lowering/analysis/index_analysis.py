@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, i1, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.lowering.index_expr import (
+from pypto.lowering.analysis.index_expr import (
     ONE,
     ZERO,
     Application,
@@ -19,12 +19,14 @@ from pypto.lowering.index_expr import (
     Kind,
     Variable,
     at_least,
+    ceil_divide,
     divide,
     equal,
     maximum,
     minimum,
     remainder,
 )
+from pypto.lowering.analysis.nesting import enclosing_device
 
 _ARITHMETIC: dict[type[Operation], Callable[[Expr, Expr], Expr]] = {
     arith.AddiOp: operator.add,
@@ -156,10 +158,7 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
         loop = op.parent_op()
         return (loop.lb, loop.ub, loop.step) if isinstance(loop, scf.ForOp) and value is op.args[0] else ()
     if isinstance(op, pto.GetBlockIdxOp):
-        device: Operation | None = op
-        while device is not None and not isinstance(device, pypto.DeviceOp):
-            device = device.parent_op()
-        return () if device is None else (device.blocks,)
+        return () if (device := enclosing_device(op)) is None else (device.blocks,)
     if isinstance(op, arith.CmpiOp):
         return op.operands if op.lhs.type in _WIDE and _predicate(op) in _COMPARISONS else ()
     if value.type == i1:
@@ -167,6 +166,11 @@ def _inputs(value: SSAValue) -> Sequence[SSAValue]:
     if isinstance(op, arith.IndexCastOp):
         return op.operands if value.type in _WIDE and op.input.type in _WIDE else ()
     return op.operands if value.type in _WIDE and (type(op) in _ARITHMETIC or isinstance(op, arith.SelectOp)) else ()
+
+
+def trip_count(loop: scf.ForOp, indices: IndexAnalysis) -> Expr:
+    start, stop, step = indices.exprs((loop.lb, loop.ub, loop.step))
+    return ceil_divide(maximum(stop - start, 0), step)
 
 
 def last_index(start: Expr, stop: Expr, step: Expr) -> Expr:

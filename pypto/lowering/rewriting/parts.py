@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.builder import IRBuilder
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, Variable, product, total
-from pypto.lowering.window import LayoutOp, matching_axes
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, Variable, product, total
+from pypto.lowering.analysis.window import LayoutOp, matching_axes
+from pypto.lowering.rewriting.builder import IRBuilder
 
 FREE = (LayoutOp, pypto.ViewOp, pypto.FullOp, pypto.IotaOp)
 """These compute nothing, so whatever needs one can have its own."""

@@ -14,13 +14,6 @@ def host_functions(module: ModuleOp) -> list[func.FuncOp]:
     return [op for op in functions if HOST in op.attributes or any(isinstance(a.type, MemRefType) for a in op.args)]
 
 
-def enclosing_device(op: Operation) -> pypto.DeviceOp | None:
-    parent = op.parent_op()
-    while parent is not None and not isinstance(parent, pypto.DeviceOp):
-        parent = parent.parent_op()
-    return parent
-
-
 def block_index(device: pypto.DeviceOp | None) -> SSAValue | None:
     """The number of the core or group, once the launch's loops have been spread."""
     return next(

@@ -287,6 +287,10 @@ def ceil_divide(dividend: Index, divisor: Index) -> Expr:
     return divide(Expr.of(dividend) + divisor - 1, divisor)
 
 
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
 def at_least(left: Index, right: Index = 0) -> Expr:
     """1 when `left >= right` and otherwise 0. Conditions combine as `a * b`, `maximum(a, b)` and `1 - a`."""
     gap = Expr.of(left) - right

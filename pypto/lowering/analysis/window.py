@@ -9,9 +9,9 @@ from itertools import pairwise
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
-from pypto.lowering.accesses import base_of
-from pypto.lowering.index_analysis import IndexAnalysis
-from pypto.lowering.index_expr import ONE, ZERO, Expr, product, total
+from pypto.lowering.analysis.accesses import base_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, product, total
 
 LayoutOp = pypto.SliceOp | pypto.TransposeOp | pypto.BroadcastOp | pypto.ReshapeOp
 """The ops that move cells without computing."""

@@ -1,0 +1,1 @@
+"""What the passes build and tidy the IR with."""
