@@ -3,8 +3,11 @@
 Every time is an estimate of the model, with the cost of launching.
 """
 
+import sys
+
 import experts
 import numpy as np
+from measuring import verdict
 
 import pypto
 from pypto import DT_FP16, DT_FP32, ops
@@ -82,8 +85,10 @@ def main():
             ratios.append([time / expert for time in times_us(s0, s1)])
             print(f"{f'{s0} x {s1}':16}{expert:10.1f}{ratios[-1][0]:9.2f}x{ratios[-1][1]:10.2f}x{ratios[-1][2]:9.2f}x")
     worst = np.max(ratios, axis=0)
-    print(f"{'worst':26}{worst[0]:9.2f}x{worst[1]:10.2f}x{worst[2]:9.2f}x   target: at most {LIMIT}x")
+    met = worst.max() <= LIMIT
+    print(f"{'worst':26}{worst[0]:9.2f}x{worst[1]:10.2f}x{worst[2]:9.2f}x   at most {LIMIT}x: {verdict(met)}")
+    return 0 if met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

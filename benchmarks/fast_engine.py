@@ -10,35 +10,26 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import multiprocessing
+import itertools
 import os
-import resource
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from kernels import add, matmul, softmax
+from measuring import in_new_process, peak_bytes, verdict
 
 import pypto
 from pypto import ops
 
 MOST_MEAN, MOST_SINGLE, MOST_COMPILE_SHARE, MOST_CALL, MOST_GROWTH = 1.0, 2.0, 0.5, 20, 12
+_SEEDS = itertools.count()
 _CPU_TIME = "BENCHMARK_CPU_TIME"
 """In the environment, so that it reaches new processes."""
-
-
-@pypto.jit
-def add(x: pypto.Tensor, y: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = x + y
-
-
-@pypto.jit
-def softmax(x: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = pypto.softmax(x, -1)
 
 
 @pypto.jit
@@ -51,11 +42,6 @@ def gelu(x: pypto.Tensor, out: pypto.Tensor) -> None:
     out[:] = x * 0.5 * (pypto.erf(x * 0.5**0.5) + 1.0)
 
 
-@pypto.jit
-def matmul(a: pypto.Tensor, b: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = pypto.matmul(a, b, out.dtype)
-
-
 def normal(*shape: int, dtype: Any = np.float32) -> Any:
     random = np.random.default_rng([*shape, next(_SEEDS)])
     if dtype == np.int8:
@@ -63,16 +49,15 @@ def normal(*shape: int, dtype: Any = np.float32) -> Any:
     return random.standard_normal(shape, np.float32).astype(dtype, copy=False)
 
 
-_SEEDS = iter(range(sys.maxsize))
-
-
 class Case(NamedTuple):
     inputs: Callable[[int], list[Any]]
     """From a factor for the first axis. The output has the shape of the first."""
     kernel: Any
+    """None stands for `ops.flash_attention`."""
     peers: Callable[..., Sequence[Callable[[], Any]]]
     """From torch, the inputs and an output."""
     output: Any = None
+    """Its dtype, if that is not the first input's."""
 
     def arguments(self, scale: int = 8) -> list[Any]:
         inputs = self.inputs(scale)
@@ -153,10 +138,6 @@ def least_times(functions: Sequence[Callable[[], Any]], runs: int = 9, calls: in
     return times
 
 
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
-
-
 def speed(names: Sequence[str], threads: int) -> bool:
     import torch
 
@@ -186,11 +167,6 @@ def speed(names: Sequence[str], threads: int) -> bool:
     is_met = mean <= MOST_MEAN and max(ratios) <= MOST_SINGLE
     print(f"geometric mean {mean:.2f}x ({MOST_MEAN}x), worst {max(ratios):.2f}x ({MOST_SINGLE}x): {verdict(is_met)}")
     return is_met
-
-
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
 
 
 def _compile_times(name: str, cache: str) -> tuple[float, float, float]:
@@ -260,17 +236,10 @@ def tiny_call(names: Sequence[str], threads: int) -> bool:
 
 def _costs(name: str, scale: int, threads: int) -> tuple[float, float, float]:
     """The first call with its checks, a warm call, and the memory that the arguments and the calls add."""
-
-    def peak() -> int:
-        # On Linux `getrusage` starts from the parent's peak.
-        if (status := Path("/proc/self/status")).exists():
-            return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
     CASES[name].compile(CASES[name].arguments(1), threads=threads)()
-    before = peak()
+    before = peak_bytes()
     run = CASES[name].compile(CASES[name].arguments(scale), threads=threads)
-    return seconds(run), min(seconds(run) for _ in range(5)), peak() - before
+    return seconds(run), min(seconds(run) for _ in range(5)), peak_bytes() - before
 
 
 def growth(names: Sequence[str], threads: int) -> bool:

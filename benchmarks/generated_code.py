@@ -11,26 +11,13 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
+from kernels import add, matmul, softmax
+from measuring import verdict
 
 import pypto
 from pypto.dialects import pto
 
 RUNS = 7
-
-
-@pypto.jit
-def add(x, y, out):
-    out[:] = x + y
-
-
-@pypto.jit
-def softmax(x, out):
-    out[:] = pypto.softmax(x, -1)
-
-
-@pypto.jit
-def gemm(a, b, out):
-    out[:] = pypto.matmul(a, b, pypto.DT_FP32)
 
 
 def in_fp32(function):
@@ -72,19 +59,19 @@ class Case(NamedTuple):
 CASES = {
     "add, 16M f32": Case(add, (2**24,), (100 * 2**24,), (np.float32,) * 3),
     "softmax, 16384x1024 f32": Case(softmax, (16384, 1024), (1638400, 1024), (np.float32,) * 2),
-    "GEMM, 4096^3 f16": Case(gemm, (4096, 4096), (40960, 40960), (np.float16, np.float16, np.float32)),
+    "GEMM, 4096^3 f16": Case(matmul, (4096, 4096), (40960, 40960), (np.float16, np.float16, np.float32)),
 }
 
 
 def report(what, value, met, target):
-    print(f"  {what:<46}{value:>10}   target {target:<14}{'met' if met else 'MISSED'}")
+    print(f"  {what:<46}{value:>10}   target {target:<14}{verdict(met)}")
     return met
 
 
 def schedule(case):
     arguments, target = case.arguments(case.shape), pypto.Target()
-    if case.kernel is gemm:
-        profile = pypto.compile(gemm, *arguments, target=target).profile(*arguments)
+    if case.kernel is matmul:
+        profile = pypto.compile(matmul, *arguments, target=target).profile(*arguments)
         busy = profile.utilization["PIPE_M"]
         yield report(f"cube busy, of {profile.cycles:,} cycles", f"{busy:.0%}", busy >= 0.75, "at least 75%")
         return

@@ -5,14 +5,13 @@ Each case runs in a process of its own, so that its peak memory is its own. Time
 
 from __future__ import annotations
 
-import multiprocessing
-import resource
 import sys
-import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from kernels import add, matmul, softmax
+from measuring import in_new_process, peak_bytes, timed, verdict
 from threadpoolctl import threadpool_limits
 
 import pypto
@@ -20,21 +19,6 @@ import pypto
 MB = 1e6
 SPARE_MEMORY = 300 * MB
 RUNS = 5
-
-
-@pypto.jit
-def add(x: pypto.Tensor, y: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = x + y
-
-
-@pypto.jit
-def softmax(x: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = pypto.softmax(x, -1)
-
-
-@pypto.jit
-def matmul(a: pypto.Tensor, b: pypto.Tensor, out: pypto.Tensor) -> None:
-    out[:] = pypto.matmul(a, b, pypto.DT_FP32)
 
 
 def numpy_softmax(x: Any, out: Any) -> None:
@@ -61,12 +45,6 @@ CASES = {
 }
 
 
-def seconds(function: Callable[..., Any], *arguments: Any) -> float:
-    start = time.process_time()
-    function(*arguments)
-    return time.process_time() - start
-
-
 def measure(name: str) -> tuple[float, float, float, float]:
     """The simulator's time, NumPy's, the process's peak memory, and the size of the arguments."""
     case, random = CASES[name], np.random.default_rng(0)
@@ -74,10 +52,10 @@ def measure(name: str) -> tuple[float, float, float, float]:
     out = np.empty(case.shape, np.float32)
     compiled = pypto.compile(case.kernel, *inputs, out)
     compiled(*inputs, out)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     expected = np.empty_like(out)
     with threadpool_limits(1):
-        times = [(seconds(compiled, *inputs, out), seconds(case.peer, *inputs, expected)) for _ in range(RUNS)]
+        times = [(timed(compiled, *inputs, out)[1], timed(case.peer, *inputs, expected)[1]) for _ in range(RUNS)]
     np.testing.assert_allclose(out, expected, rtol=1e-4, atol=1e-5 * np.abs(expected).max())
     simulated, native = map(min, zip(*times, strict=True))
     return simulated, native, peak, sum(array.nbytes for array in (*inputs, out))
@@ -87,14 +65,13 @@ def main() -> int:
     all_met = True
     print(f"{'':<24}{'simulator':>11}{'NumPy':>10}{'ratio':>8}{'target':>8}{'memory':>10}{'target':>9}")
     for name, case in CASES.items():
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            simulated, native, peak, argument_bytes = pool.apply(measure, (name,))
+        simulated, native, peak, argument_bytes = in_new_process(measure, name)
         allowed = 2 * argument_bytes + SPARE_MEMORY
         met = simulated <= case.target * native and peak < allowed
         all_met &= met
         print(
             f"{name:<24}{simulated * 1e3:>8.0f} ms{native * 1e3:>7.1f} ms{simulated / native:>7.1f}x{case.target:>7}x"
-            f"{peak / MB:>7.0f} MB{allowed / MB:>6.0f} MB  {'met' if met else 'MISSED'}"
+            f"{peak / MB:>7.0f} MB{allowed / MB:>6.0f} MB  {verdict(met)}"
         )
     return 0 if all_met else 1
 

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import experts
 import numpy as np
 from experts.expert import DTYPES
+from measuring import verdict
 
 import pypto
-from pypto.frontend.dtypes import DT_BF16, DT_FP16, DT_FP32, DT_INT32
+from pypto import DT_BF16, DT_FP16, DT_FP32, DT_INT32
 
 RESULTS = {"f16": DT_FP16, "bf16": DT_BF16, "f32": DT_FP32, "i32": DT_INT32}
 TARGET = pypto.Target.get("a2a3")
@@ -97,8 +98,8 @@ def profile(gemm):
     return compiled.profile(*arguments), seconds
 
 
-def verdict(what, value, met, target):
-    print(f"{what:<58}{value:>8}   target {target:<16}{'met' if met else 'MISSED'}")
+def report(what, value, met, target):
+    print(f"{what:<58}{value:>8}   target {target:<16}{verdict(met)}")
     return met
 
 
@@ -132,13 +133,13 @@ def main(sections):
         print(f"{name:<10}geometric mean {statistics.geometric_mean(section):.2f}, worst {max(section):.3f}")
     if "G1" in ratios:
         worst = max(ratios["G1"])
-        met.append(verdict("worst ratio on G1's shapes", f"{worst:.3f}", worst <= 1, "at most 1"))
+        met.append(report("worst ratio on G1's shapes", f"{worst:.3f}", worst <= 1, "at most 1"))
     if everything := [ratio for section in ratios.values() for ratio in section]:
         mean = statistics.geometric_mean(everything)
-        met.append(verdict(f"geometric mean of {len(everything)} ratios", f"{mean:.3f}", mean < 1, "below 1"))
+        met.append(report(f"geometric mean of {len(everything)} ratios", f"{mean:.3f}", mean < 1, "below 1"))
         print(f"CPU time to compile: median {statistics.median(compile_times):.2f} s, most {max(compile_times):.2f} s")
     if shares:
-        met.append(verdict("least share of the cube's peak", f"{min(shares):.1%}", min(shares) >= 0.75, "at least 75%"))
+        met.append(report("least share of the cube's peak", f"{min(shares):.1%}", min(shares) >= 0.75, "at least 75%"))
     return 0 if all(met) else 1
 
 

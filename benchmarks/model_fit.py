@@ -17,6 +17,7 @@ from functools import partial
 
 import numpy as np
 from experts import ROWS, Row, f1, g1, g3
+from measuring import verdict
 
 from pypto import Target
 from pypto.dialects.annotations import set_target
@@ -138,7 +139,7 @@ def main() -> int:
     errors = compare(ROWS)
     sizes = [abs(error) for error in errors]
     met = statistics.median(sizes) <= MEDIAN_ERROR and max(sizes) <= WORST_ERROR
-    print(f"{summary(errors)} (targets {MEDIAN_ERROR:.0%} and {WORST_ERROR:.0%}: {'met' if met else 'NOT MET'})\n")
+    print(f"{summary(errors)} (targets {MEDIAN_ERROR:.0%} and {WORST_ERROR:.0%}: {verdict(met)})\n")
     if options.refit:
         refit()
     print("\nOther rows, with programs that only stand in for the measured ones")

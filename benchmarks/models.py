@@ -8,15 +8,12 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import multiprocessing
-import resource
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from measuring import in_new_process, peak_bytes, timed, verdict
 
 import pypto
 from pypto import DT_FP32, DYNAMIC, Tensor
@@ -38,18 +35,13 @@ class Measurement(NamedTuple):
     tolerance: float
 
 
-def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
-
-
 def measure(name: str) -> Measurement:
     model = importlib.import_module(name).MODEL
     tensors = model.make_tensors(model.real)
     arguments = *vars(tensors).values(), model.real
     compiled, compile_seconds = timed(pypto.compile, model.kernel, *arguments)
     _, run_seconds = timed(compiled, *arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = peak_bytes()
     worst = max(model.compare(tensors, model.real), key=lambda each: each.error / (each.tolerance or 1e-30))
     return Measurement(compile_seconds, run_seconds, peak, worst.error, worst.tolerance)
 
@@ -87,13 +79,8 @@ def compile_seconds(name: str, layers: int) -> float:
     return timed(pypto.compile, GROWING[name], x, w, x.copy(), layers)[1]
 
 
-def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
-
-
 def report(line: str, met: bool) -> bool:
-    print(f"{line}  {'met' if met else 'MISSED'}", flush=True)
+    print(f"{line}  {verdict(met)}", flush=True)
     return met
 
 

@@ -13,6 +13,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
+from measuring import verdict
 
 import pypto
 from pypto import ops
@@ -47,7 +48,7 @@ def measure(operator, file, case, target):
 
 
 def show(case, row):
-    goal = "" if case.goal is None else f"   goal {case.goal:.0%} {'met' if row.share >= case.goal else 'MISSED'}"
+    goal = "" if case.goal is None else f"   goal {case.goal:.0%} {verdict(row.share >= case.goal)}"
     figures = f"{row.time_us:>12,.1f}{row.roofline_us:>13,.1f} {row.limit:<5}{row.share:>6.1%}"
     print(f"  {case.name:<56}{figures}{row.workspace_bytes / 2**20:>10.1f}{goal}", flush=True)
 

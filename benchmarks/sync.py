@@ -6,6 +6,7 @@ Cycles are the model's estimates, without the cost of launching.
 import sys
 
 from experts import ROWS
+from measuring import verdict
 
 MOST = 1.02
 
@@ -18,7 +19,7 @@ def main() -> int:
         by_hand, automatic = (program.profile(automatic_sync=automatic).cycles for automatic in (False, True))
         worst = max(worst, automatic / by_hand)
         print(f"{row.family} {row.case:<57}{by_hand:>12,}{automatic:>12,}{automatic / by_hand:>8.3f}", flush=True)
-    print(f"worst ratio {worst:.3f}   target <= {MOST}   {'met' if worst <= MOST else 'MISSED'}")
+    print(f"worst ratio {worst:.3f}   target <= {MOST}   {verdict(worst <= MOST)}")
     return worst > MOST
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import gc
 import statistics
+import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+from measuring import verdict
 
 from pypto import ComputeOp, DmaOp, Program, Runtime, SyncOp
 
@@ -83,13 +85,17 @@ def median_of_small(build: Callable[[Program, int], None]) -> float:
     return statistics.median(seconds(build, SMALL) for _ in range(REPEATS))
 
 
-def main() -> None:
+def main() -> int:
+    all_met = True
     print(f"{'program':<18}{f'{SMALL} ops':>12}{f'{LARGE} ops':>12}{'ratio':>8}  target")
     for build in CASES:
         before, large, after = median_of_small(build), seconds(build, LARGE), median_of_small(build)
         small = (before + after) / 2
-        print(f"{build.__name__:<18}{small:>10.2f} s{large:>10.2f} s{large / small:>7.1f}x  at most {TARGET}x")
+        met = large <= TARGET * small
+        all_met &= met
+        print(f"{build.__name__:<18}{small:>10.2f} s{large:>10.2f} s{large / small:>7.1f}x  {TARGET}x: {verdict(met)}")
+    return 0 if all_met else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -3,10 +3,10 @@
 import runpy
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from measuring import timed
 
 import pypto
 from pypto import DT_FP16, DT_FP32, Tensor
@@ -30,11 +30,6 @@ def halves(*shapes):
     return [np.zeros(shape, np.float16) for shape in shapes]
 
 
-def cpu_seconds(action, *args):
-    start = time.process_time()
-    return action(*args), time.process_time() - start
-
-
 def renderer_seconds(tab):
     return {item["name"]: item["value"] for item in tab.send("Performance.getMetrics")["metrics"]}["ProcessTime"]
 
@@ -55,9 +50,9 @@ def views(folder):
     for length in (1024, 10240):
         q = halves((1, 4, length, 128))[0]
         prepared = pypto.ops.prepare_flash_attention(q.copy(), q, q, q, causal=False, backend="interpreter")
-        profile, seconds = cpu_seconds(prepared.profile)
+        profile, seconds = timed(prepared.profile)
         page, trace = folder / "page.html", folder / "trace.json"
-        saving = cpu_seconds(profile.save_html, page)[1], cpu_seconds(profile.save_trace, trace)[1]
+        saving = timed(profile.save_html, page)[1], timed(profile.save_trace, trace)[1]
         drawing = ["no browser"] * 3
         if CHROMIUM:
             with browser() as tab:
@@ -80,7 +75,7 @@ def autotuning():
         ("GEMM 1024³ and `exp`, with small requested tiles", small_tiles, halves((1024, 1024), (1024, 1024))),
         ("Attention, 3072 rows", attention, halves(*[(3072, 128)] * 4)),
     ]:
-        (_, table), seconds = cpu_seconds(pypto.autotune, kernel, *arrays)
+        (_, table), seconds = timed(pypto.autotune, kernel, *arrays)
         times = f"{table.default.time_us:.1f} µs | {table[0].time_us:.1f} µs"
         print(f"| {name} | {times} | {table.speedup:.2f}x | {seconds:.0f} s |", flush=True)
 
