@@ -98,4 +98,4 @@ def page():
 
 
 if __name__ == "__main__":
-    Path(__file__).with_name("instructions.md").write_text(page())
+    Path(__file__).with_name("instructions.md").write_text(page(), encoding="utf-8")

@@ -52,8 +52,8 @@ def page():
     rows = [["Op", *map(str, ELEMENTS)], ["---"] * (len(ELEMENTS) + 1)]
     rows += [[" ".join(names), *row] for row, names in alike.items()]
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-    return PAGE.read_text().partition(HEADING)[0] + HEADING + "\n" + table
+    return PAGE.read_text(encoding="utf-8").partition(HEADING)[0] + HEADING + "\n" + table
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    PAGE.write_text(page(), encoding="utf-8")

@@ -3,6 +3,7 @@
 `python tests/mixed_nests.py FIRST STOP` runs a range of seeds.
 """
 
+import argparse
 import random
 import sys
 from itertools import count
@@ -127,9 +128,19 @@ def check(seed):
     return True
 
 
-if __name__ == "__main__":
-    for seed in range(*map(int, sys.argv[1:3])):
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("first", type=int)
+    parser.add_argument("stop", type=int)
+    options, failures = parser.parse_args(), 0
+    for seed in range(options.first, options.stop):
         try:
             print(seed, "passed" if check(seed) else "grew too large", flush=True)
         except Exception as error:
             print(seed, f"FAILED: {type(error).__name__}: {error}", flush=True)
+            failures += 1
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
