@@ -21,10 +21,10 @@ from pypto.dialects import pypto
 from pypto.dialects.elements import float_info, is_float, is_unsigned, numpy_dtype, size_of
 from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver.arguments import Array
+from pypto.interpreter.arguments import bind_arguments
 from pypto.interpreter.base import BlockRunner, Runner
 from pypto.interpreter.buffer import Allocation, Buffer
 from pypto.interpreter.conversion import convert, is_integer, widen
-from pypto.interpreter.host import bind_arguments
 from pypto.interpreter.tensor import Evaluator
 from pypto.interpreter.tensor.elementwise import rounded
 from pypto.interpreter.tensor.values import Tensor, box, run_time_shape

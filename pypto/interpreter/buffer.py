@@ -141,6 +141,12 @@ class Allocation:
         return ids
 
 
+def check_indices(indices: Array, extent: int, subject: str) -> None:
+    if indices.size and not 0 <= int(indices.min()) <= int(indices.max()) < extent:
+        index = next(index for index in indices.ravel().tolist() if not 0 <= index < extent)
+        raise OutOfBoundsError(f"index {index} is outside {subject}, whose size is {extent}")
+
+
 def as_elements(memory: NDArray[np.uint8], dtype: np.dtype[Any] | str) -> Array:
     return np.ndarray(memory.size // np.dtype(dtype).itemsize, dtype, memory)
 

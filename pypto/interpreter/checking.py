@@ -13,6 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import is_element
 from pypto.errors import OutOfBoundsError, PyptoError
+from pypto.interpreter.arguments import first_positions, with_copies
 from pypto.interpreter.core import NeedsValues
 from pypto.interpreter.instructions import placing_operands
 from pypto.interpreter.simulator import Simulator
@@ -85,12 +86,11 @@ class Checker:
 
     def check(self, arguments: Sequence[Any], block_dim: int = 1) -> frozenset[int]:
         """Raise what a run would, leaving the arguments as they are. Gives the positions of those that it read."""
-        starts = [a.__array_interface__["data"] if isinstance(a, np.ndarray) else n for n, a in enumerate(arguments)]
-        same_as = tuple(map(starts.index, starts))
+        same_as = first_positions(arguments)
         while True:
             needed, simulator = self._prepare(same_as)
             try:
-                simulator.run(_with_copies(arguments, needed.written, same_as), block_dim=block_dim)
+                simulator.run(_protected(arguments, needed.written), block_dim=block_dim)
             except NeedsValues as need:
                 # A scatter must not write values that are not computed.
                 self._steered.add(need.op.indices if isinstance(need.op, pto.MScatterOp) else need.op)
@@ -108,7 +108,7 @@ class Checker:
         needed = deciding_values(self._flow, [*self._wanted, *(v for op in guards for v in op.operands)], same_as)
         simulator = Simulator(self._module, needed.ops | self._steered | set(guards))
         try:
-            simulator.run(_with_copies(arguments, needed.written, same_as), block_dim=block_dim)
+            simulator.run(_protected(arguments, needed.written), block_dim=block_dim)
         except OutOfBoundsError as error:
             return error
         except PyptoError:
@@ -124,16 +124,7 @@ class Checker:
         return self._prepared[same_as]
 
 
-def _with_copies(arguments: Sequence[Any], positions: Iterable[int], same_as: Sequence[int]) -> list[Any]:
-    """Arguments that are one memory stay so."""
-    values = list(arguments)
-    memories: dict[int, Any] = {}
-    copies: dict[int, Any] = {}
-    for position in positions:
-        array = arguments[position] if position < len(arguments) else None
-        if isinstance(array, np.ndarray) and array.flags.writeable and array.flags.c_contiguous:
-            memory = memories.setdefault(same_as[position], array.copy())
-            if memory.nbytes < array.nbytes:
-                memory = array.copy()
-            values[position] = copies.setdefault(id(array), np.ndarray(array.shape, array.dtype, memory))
-    return values
+def _protected(arguments: Sequence[Any], written: frozenset[int]) -> list[Any]:
+    """The arguments, with copies to write to. A read-only array stays, so that a write to it is still refused."""
+    writable = {n for n, array in enumerate(arguments) if isinstance(array, np.ndarray) and array.flags.writeable}
+    return with_copies(arguments, written & writable)

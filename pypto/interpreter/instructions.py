@@ -19,9 +19,8 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.buffer import as_element
+from pypto.interpreter.buffer import as_element, check_indices
 from pypto.interpreter.core import Chip, ChipFunctions, Demand, NeedsValues
-from pypto.interpreter.host import check_indices
 from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.overlap import check_overlap

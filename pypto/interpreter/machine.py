@@ -15,6 +15,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, target_of
+from pypto.interpreter.arguments import bind_arguments, collect_results, run_host
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.blas import one_blas_thread
 from pypto.interpreter.buffer import Buffer, Pointer
@@ -22,7 +23,7 @@ from pypto.interpreter.core import Chip
 from pypto.interpreter.cross_core import CrossCoreFunctions
 from pypto.interpreter.debugging import DebugFunctions
 from pypto.interpreter.declarations import DeclarationFunctions
-from pypto.interpreter.host import BufferFunctions, bind_arguments, collect_results, run_host
+from pypto.interpreter.host import BufferFunctions
 from pypto.interpreter.instructions import InstructionFunctions
 from pypto.interpreter.launch import Kernel, LaunchFunctions
 from pypto.interpreter.queues import QueueFunctions

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from pypto.interpreter.arguments import bind_arguments, first_positions
 from pypto.interpreter.checking import Checker
-from pypto.interpreter.host import bind_arguments
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.simulator import check_block_dim, entry_of
 
@@ -45,12 +45,11 @@ class Verdicts:
         self._sound.add(self._key(arguments, block_dim))
 
     def _key(self, arguments: Sequence[Any], block_dim: int) -> Hashable:
-        identities = [id(argument) for argument in arguments]
         key: list[object] = [
-            (argument.shape, argument.dtype, argument.flags.num, identities.index(id(argument)))
+            (argument.shape, argument.dtype, argument.flags.num, first)
             if isinstance(argument, np.ndarray)
             else (type(argument), repr(argument))
-            for argument in arguments
+            for argument, first in zip(arguments, first_positions(arguments), strict=True)
         ]
         key.append((type(block_dim), repr(block_dim)))
         for position, array in enumerate(arguments if self.deciding else ()):

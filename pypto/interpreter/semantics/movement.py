@@ -10,9 +10,8 @@ import numpy as np
 
 from pypto.dialects import pto
 from pypto.errors import CompileError
-from pypto.interpreter.buffer import Array
+from pypto.interpreter.buffer import Array, check_indices
 from pypto.interpreter.conversion import convert, is_integer, widen
-from pypto.interpreter.host import check_indices
 from pypto.interpreter.poison import UNWRITTEN, PoisonIds, refuse_as_address
 from pypto.interpreter.semantics.effect import (
     Effect,

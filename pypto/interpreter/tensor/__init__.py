@@ -12,9 +12,10 @@ from xdsl.ir import Operation
 
 from pypto.dialects.annotations import HOST
 from pypto.errors import CompileError
+from pypto.interpreter.arguments import run_host
 from pypto.interpreter.base import PreparedInterpreter, Runner
 from pypto.interpreter.control_flow import ControlFlowFunctions
-from pypto.interpreter.host import BufferFunctions, run_host
+from pypto.interpreter.host import BufferFunctions
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scalars import ArithFunctions
 from pypto.interpreter.tensor.elementwise import ElementwiseFunctions, Finish, rounded

@@ -10,9 +10,8 @@ from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
 from pypto.dialects import pypto
 from pypto.errors import UninitializedError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.buffer import Buffer
+from pypto.interpreter.buffer import Buffer, check_indices
 from pypto.interpreter.conversion import Array
-from pypto.interpreter.host import check_indices
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.tensor.layout import read
 from pypto.interpreter.tensor.values import Tensor, box, same_shape

@@ -16,9 +16,9 @@ from xdsl.ir import Operation
 from pypto.dialects import pto
 from pypto.dialects.annotations import HOST, location_of, target_of
 from pypto.errors import ArgumentValueError, CompileError, PyptoError
+from pypto.interpreter.arguments import bind_arguments, first_positions
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.buffer import Buffer
-from pypto.interpreter.host import bind_arguments
 from pypto.interpreter.launch import Kernel, check_block_count
 from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.poison import Origins
@@ -27,7 +27,7 @@ from pypto.interpreter.timing.control import Analysis, ControlWriter
 from pypto.interpreter.timing.device import DeviceWriter
 from pypto.interpreter.timing.memory import Memory
 from pypto.interpreter.timing.profile import KernelProfile, PipeCycles, Profile, Site
-from pypto.interpreter.timing.reads import Log, Reader, first_positions
+from pypto.interpreter.timing.reads import Log, Reader
 from pypto.interpreter.timing.replay import Core, Replay
 from pypto.interpreter.timing.slicing import Flow, timed_values
 from pypto.interpreter.timing.source import failed_op

@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
-import numpy as np
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
+from pypto.interpreter.arguments import first_positions, with_copies
 from pypto.interpreter.base import PreparedInterpreter, Runner
 from pypto.interpreter.machine import Machine
 from pypto.interpreter.poison import Poison
@@ -20,30 +20,6 @@ from pypto.interpreter.timing.slicing import READS, Flow, Slice, deciding_values
 
 Log = Mapping[tuple[int, int] | None, Sequence[Any]]
 """The values in the order of their reading, for each block and member of its group; under None, the host's."""
-
-
-def first_positions(arguments: Sequence[Any]) -> tuple[int, ...]:
-    """For each argument, the first position at which the same bytes are passed."""
-    firsts: dict[Any, int] = {}
-    return tuple(
-        firsts.setdefault((item.ctypes.data, item.nbytes) if isinstance(item, np.ndarray) else position, position)
-        for position, item in enumerate(arguments)
-    )
-
-
-def _with_copies(arguments: Sequence[Any], positions: Collection[int]) -> list[Any]:
-    """Arrays that were the same bytes still are."""
-    copies = list(arguments)
-    for position, first in enumerate(first_positions(arguments)):
-        if position in positions:
-            array = arguments[position]
-            if first == position:
-                copies[position] = array.copy()
-            elif array is arguments[first]:
-                copies[position] = copies[first]
-            else:
-                copies[position] = np.ndarray(array.shape, array.dtype, copies[first])
-    return copies
 
 
 class _PartialInterpreter(PreparedInterpreter):
@@ -70,7 +46,7 @@ class Reader:
 
     def preserved(self, arguments: Sequence[Any]) -> Sequence[Any]:
         """The arguments, with a copy of each whose contents matter."""
-        return _with_copies(arguments, self._slice(first_positions(arguments)).read) if self._reads else arguments
+        return with_copies(arguments, self._slice(first_positions(arguments)).read) if self._reads else arguments
 
     def read(self, arguments: Sequence[Any], blocks: int) -> tuple[Log, frozenset[int]]:
         """Also gives the positions of the arguments that it looked at."""
@@ -82,7 +58,7 @@ class Reader:
             self._machines[part] = Machine(self._module, self._entries, new_interpreter=interpreter)
         self._machine = self._machines[part]
         self._log: defaultdict[tuple[int, int] | None, list[Any]] = defaultdict(list)
-        self._machine.run(_with_copies(arguments, part.written), blocks)
+        self._machine.run(with_copies(arguments, part.written), blocks)
         return self._log, part.read
 
     def _note(self, op: Operation, value: Any) -> Any:

@@ -146,6 +146,17 @@ def test_pointers_into_one_array_see_each_others_stores(each_tier):
     assert_array_equal(x[0, 16:], numbers((1, 64))[0, :48])
 
 
+def test_a_race_through_two_shapes_of_one_array_is_found(each_tier):
+    kernel, x = Kernel(), numbers((2, 64))
+    source, target = kernel.argument(x), kernel.argument(x)
+    tile = kernel.op("tload", [kernel.window(source, (1, 64))], kernel.tile((1, 64)))
+    kernel.op("tstore", [tile], kernel.window(target, (1, 64), offsets=(kernel.block_times(1), 0)))
+    for engine in (Simulator(kernel.module()), FastEngine(kernel.module())):
+        engine.run([x, x.flatten()], block_dim=2)
+        with pytest.raises(pypto.HazardError, match="race on bytes 0:256 of argument 'p0'"):
+            engine.run([x, x.ravel()], block_dim=2)
+
+
 def test_tiles_at_one_address_pass_data_as_their_bytes_would():
     kernel = Kernel()
     x = kernel.load(numbers((4, 32)))

@@ -15,9 +15,8 @@ from pypto.backend.fast.runners.registry import Runners, runs
 from pypto.backend.fast.source import Action, Unsupported
 from pypto.dialects import pto, pypto
 from pypto.errors import OutOfBoundsError
-from pypto.interpreter.buffer import as_element
+from pypto.interpreter.buffer import as_element, check_indices
 from pypto.interpreter.declarations import alias_runner, check_address, checked_index, cut, reinterpret, valid_region
-from pypto.interpreter.host import check_indices
 from pypto.interpreter.instructions import crosses_cores, deliveries, effect_of, placing_operands
 from pypto.interpreter.layouts import Layout
 from pypto.interpreter.scalars import fitter
