@@ -2,10 +2,10 @@
 
 # ruff: noqa: F401
 from importlib import import_module as _import_module
-from importlib.metadata import version as _version
 from typing import Any as _Any
 
 from pypto import experimental, frontend, operation, platform, pypto_impl, runtime
+from pypto._version import __version__
 from pypto.dialects.pypto import MatmulSchedule
 from pypto.driver import CompiledKernel, load
 from pypto.errors import (
@@ -244,7 +244,6 @@ tensor = Tensor
 symbolic_scalar = SymbolicScalar
 element = Element
 
-__version__ = _version("pypto-xdsl")
 _LOADED_ON_USE = ("debug", "ops")
 
 

@@ -6,12 +6,12 @@ import argparse
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pypto._version import __version__
 from pypto.backend import EMITTERS
 from pypto.backend.identifiers import function_name
 from pypto.driver import CompiledKernel, load
@@ -27,7 +27,7 @@ from pypto.tools.sample_arguments import Job, make_arguments
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="pypto", description="Compile and simulate Ascend NPU kernels.")
-    parser.add_argument("--version", action="version", version=f"pypto-xdsl {version('pypto-xdsl')}")
+    parser.add_argument("--version", action="version", version=f"pypto-xdsl {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, action in (("run", _run), ("check", _check), ("verify", _verify), ("profile", _profile), ("emit", _emit)):
         command = commands.add_parser(name, help=action.__doc__, description=action.__doc__)

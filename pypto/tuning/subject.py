@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
+from pypto._version import __version__
 from pypto.driver import CompiledKernel, arguments
 from pypto.driver.profile import Profile
 from pypto.driver.tile_kernel import TileKernel
@@ -63,7 +63,7 @@ class Subject:
     @cached_property
     def work(self) -> Work:
         values = portable(self.arguments, self.profile.values_read)
-        return Work(str(self.source), values, self.block_dim, self.compiled._auto_sync, version("pypto-xdsl"))
+        return Work(str(self.source), values, self.block_dim, self.compiled._auto_sync, __version__)
 
     def changed(self, knobs: Sequence[Knob], changes: Mapping[str, Any]) -> CompiledKernel:
         """The kernel with those knobs set, to be called as this one is."""

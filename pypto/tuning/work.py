@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pypto._version import __version__
 from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
 from pypto.driver.parsing import parse_module
@@ -55,8 +55,10 @@ def portable(arguments: Sequence[Any], read: Collection[int]) -> list[Blank | Ar
 
 def evaluate(work: Work, knobs: Sequence[Knob], changes: Mapping[str, Any]) -> Trial:
     """Compile and profile one candidate. Whatever goes wrong with it is its result."""
-    if (own := version("pypto-xdsl")) != work.version:
-        raise PyptoError(f"a worker has pypto-xdsl {own}, but the search runs on {work.version}; install one version")
+    if work.version != __version__:
+        raise PyptoError(
+            f"a worker has pypto-xdsl {__version__}, but the search runs on {work.version}; install one version"
+        )
     try:
         module = parse_module(work.text)
         apply(module, knobs, changes)
