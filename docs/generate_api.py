@@ -21,7 +21,7 @@ SECTIONS = {
     "Indexed": ["indexed"],
     "Quantised": ["quantized", "microscaling"],
     "Experimental": ["experimental"],
-    "Tile shapes and options": ["settings"],
+    "Tile shapes and options": ["settings", "scoped_options"],
     "[Debugging](debugging.md)": ["verification"],
 }
 INTRODUCTION = """\

@@ -205,6 +205,7 @@ from pypto.frontend.recording import function
 from pypto.frontend.scalar import SymbolicScalar, ceildiv
 from pypto.frontend.scalar import maximum as max
 from pypto.frontend.scalar import minimum as min
+from pypto.frontend.scoped_options import options
 from pypto.frontend.settings import (
     get_codegen_options,
     get_cube_tile_shapes,
@@ -217,7 +218,6 @@ from pypto.frontend.settings import (
     get_runtime_options,
     get_vec_tile_shapes,
     get_verify_options,
-    options,
     reset_options,
     set_codegen_options,
     set_conv_tile_shapes,

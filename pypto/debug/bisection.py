@@ -18,15 +18,13 @@ from pypto.debug.history import Binding, History
 from pypto.debug.policies import Cancellations, Replay, Survey, Suspect
 from pypto.debug.shadow import Loss, Policy, Shadow, Site, widened
 from pypto.debug.states import is_tensor_level
-from pypto.debug.subject import Outputs, Subject, is_read, subject_of
+from pypto.debug.subject import Outputs, Subject, is_read
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, size_of
 from pypto.driver.arguments import Array
-from pypto.errors import ArgumentTypeError, OutOfBoundsError, PyptoError
-from pypto.frontend.diagnostics import with_user_frames
+from pypto.errors import ArgumentTypeError, OutOfBoundsError
 from pypto.interpreter.tensor import Evaluator
-from pypto.target import Target
 
 _TIE = 4
 """A decision is a tie if it is within this many times the rounding noise of going the other way."""
@@ -34,24 +32,6 @@ _GROSS = 30
 """The search is about the errors within this factor of the largest."""
 _SHARE_ALLOWED = 1e-3
 _NEGLIGIBLE = 1e-5
-
-
-def bisect(
-    kernel: Any,
-    /,
-    *args: Any,
-    golden: Mapping[str, Any] | None = None,
-    target: Target | str | None = None,
-    **kwargs: Any,
-) -> Finding | None:
-    """The first op that explains a failing output of `kernel(*args)`, or None. The arguments stay as they are.
-
-    `golden` maps the names of variables and outputs to what they should hold. The first that differs is then found.
-    """
-    try:
-        return Bisection(subject_of(kernel, args, kwargs, target, annotated=True), golden).find()
-    except PyptoError as error:
-        raise with_user_frames(error, error.__traceback__) from None
 
 
 @dataclass

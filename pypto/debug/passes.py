@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import traceback
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.context import Context
@@ -20,18 +20,17 @@ from pypto.debug.dumps import with_source_lines
 from pypto.debug.policies import Jitter
 from pypto.debug.shadow import Shadow, widened
 from pypto.debug.states import Program, is_tensor_level, runnable
-from pypto.debug.subject import Outputs, Subject, subject_of
+from pypto.debug.subject import Outputs, Subject
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pto
-from pypto.dialects.annotations import INDEPENDENT, set_options
+from pypto.dialects.annotations import INDEPENDENT
 from pypto.driver.arguments import Array
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.files import StrPath, make_folder, write_whole
 from pypto.driver.parsing import new_context
 from pypto.errors import CompileError, HazardError, OutOfBoundsError, PyptoError
 from pypto.lowering.insert_sync import InsertSyncPass
-from pypto.lowering.pipeline import OPTIONS, PyptoPipelinePass, checked_options
-from pypto.target import Target
+from pypto.lowering.pipeline import OPTIONS, PyptoPipelinePass
 
 _JITTERED_RUNS = 3
 _MARGIN = 3
@@ -64,25 +63,6 @@ class PassReport:
         if self.culprit is None:
             return f"{self.name} keeps its result through all {len(self.steps)} passes"
         return f"the pass {self.culprit} breaks {self.name}: {self.detail}"
-
-
-def verify_passes(
-    kernel: Any,
-    /,
-    *args: Any,
-    target: Target | str | None = None,
-    options: Mapping[str, Any] | None = None,
-    passes: Sequence[ModulePass] | None = None,
-    dump: StrPath | None = None,
-    **kwargs: Any,
-) -> PassReport:
-    """Run `kernel(*args)` after each of `passes`, by default the whole lowering. The arguments stay as they are.
-
-    With `dump`, the IR after each pass is written to that folder, with its source lines.
-    """
-    subject = subject_of(kernel, args, kwargs, target)
-    set_options(subject.module, checked_options({} if options is None else options))
-    return verify_subject(subject, passes, dump)
 
 
 def steps_of(passes: Sequence[ModulePass], module: ModuleOp) -> Iterator[ModulePass]:

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, MemRefType, ModuleOp, StringAttr, f64
+from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import SSAValue
 
 from pypto.dialects import pypto
-from pypto.dialects.annotations import location_of, options_of, set_options
-from pypto.dialects.pypto.probe import ProbeOp, Probing
-from pypto.driver import CompiledKernel
+from pypto.dialects.annotations import location_of
 from pypto.driver.arguments import Array
 from pypto.driver.binding import Binding
 from pypto.driver.kernel import merge_parameters
 from pypto.driver.signature import parameters_of
-from pypto.errors import ArgumentTypeError, CompileError
-from pypto.frontend.diagnostics import user_location
-from pypto.frontend.kernel import CompiledFunction, kernel_in
-from pypto.frontend.storage import Storage
-from pypto.frontend.tensor import Tensor
-from pypto.frontend.trace import Watcher, current
+from pypto.errors import CompileError
 from pypto.interpreter import entry_of
-from pypto.lowering.analysis.index_expr import Expr
-from pypto.target import Target
 
 WRITTEN = "pypto.written"
 """On a float constant: the number that its author wrote, before it was rounded to its type."""
@@ -99,70 +89,3 @@ def is_read(buffer: SSAValue) -> bool:
         is_read(op.result) if isinstance(op, pypto.AliasOp) else not isinstance(op, pypto.AssembleOp | pypto.DimOp)
         for op in (use.operation for use in buffer.uses)
     ) or any(getattr(use.operation, "accumulate", None) for use in buffer.uses)
-
-
-class _Annotator(Watcher):
-    """Keeps in the IR what only the source knows: variables, loop indices, and constants as they were written."""
-
-    def assigned(self, name: str, storage: Storage) -> None:
-        trace = current()
-        if storage.objection is None and storage.make_buffer is None and trace.scope.sees(storage.scope):
-            trace.move_to(user_location())
-            if not storage.is_blank:
-                trace.builder.emit(ProbeOp(Probing.NAME, [storage.read()], [name]))
-
-    def operation(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        result = function(*args, **kwargs)
-        made = [
-            t.storage.value
-            for t in (result if isinstance(result, list | tuple) else [result])
-            if isinstance(t, Tensor) and t.storage
-        ]
-        while made:
-            op = pypto.producer(value) if (value := made.pop()) is not None else None
-            if isinstance(op, pypto.TensorOp | pypto.TopKOp) and CALLED not in op.attributes:
-                op.attributes[CALLED] = StringAttr(function.__name__)
-                made += op.operands
-        # `t[:] = value` may rebind the tensor without ever giving it a buffer.
-        storage = args[0].storage if function.__name__ in ("move", "__setitem__", "fill_") and args else None
-        if storage is not None and not storage.in_memory and storage.name:
-            self.assigned(storage.name, storage)
-        return result
-
-    def iteration(self, index: Expr) -> None:
-        builder = current().builder
-        builder.emit(ProbeOp(Probing.INDEX, [builder.index(index)]))
-
-    def constant(self, value: SSAValue, written: float) -> SSAValue:
-        assert isinstance(value.owner, arith.ConstantOp)
-        own = current().builder.clone(value.owner)
-        own.attributes[WRITTEN] = FloatAttr(float(written), f64)
-        return own.result
-
-
-def subject_of(
-    kernel: Any,
-    args: Sequence[Any],
-    kwargs: Mapping[str, Any],
-    target: Target | str | None = None,
-    *,
-    annotated: bool = False,
-) -> Subject:
-    """`kernel` is a jit kernel, a plain function or a `CompiledKernel`."""
-    if isinstance(kernel, CompiledFunction):
-        function, call = kernel._kernel, kernel._kernel._bind(args, kwargs, kernel._constants)
-        target, options = target or kernel.target, options_of(kernel._source)
-    elif isinstance(kernel, CompiledKernel):
-        if kwargs:
-            raise ArgumentTypeError(f"{kernel.name} takes its arguments by position, not as {next(iter(kwargs))!r}")
-        return Subject(kernel._source, args)
-    elif callable(kernel):
-        function = kernel_in(kernel)
-        call, options = function._bind(args, kwargs), function._pass_options()
-    else:
-        raise ArgumentTypeError(f"expected a kernel, not {type(kernel).__name__}; IR goes through pypto.compile first")
-    watcher = _Annotator if annotated else Watcher
-    traced = function._traced(call, Target.get(target), function._fingerprint(call), watcher)
-    module = traced.probed if annotated and traced.probed is not None else traced.module
-    set_options(module, options)
-    return Subject(module, call.arrays)

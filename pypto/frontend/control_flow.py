@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 from xdsl.dialects import scf
@@ -24,7 +25,7 @@ from pypto.frontend.joins import (
 )
 from pypto.frontend.scalar import SymbolicScalar, truth
 from pypto.frontend.settings import SETTINGS
-from pypto.frontend.storage import Storage
+from pypto.frontend.storage import Storage, Storages
 from pypto.frontend.trace import Extents, Scope, Trace, current
 from pypto.frontend.variables import UNBOUND, Slot, Unknown, Variables
 from pypto.lowering.analysis.index_expr import Expr, Variable
@@ -35,15 +36,29 @@ PEELED = "peeled"
 """The fact that lists, by location, the loops whose first iteration is traced on its own."""
 
 
+@dataclass
+class Flow:
+    """What a trace knows about the user's Python variables."""
+
+    unknown: dict[Slot, Unknown] = field(default_factory=dict)
+    loops: list[LoopBody] = field(default_factory=list)
+    if_read: dict[str, Callable[[], None]] = field(default_factory=dict)
+    """What to learn when a name that only another arm has set turns out to be read."""
+    offer: Callable[[], Variables] | None = None
+    """For a loop about to start: gives the variables of the `for` statement that is asking it for an item."""
+    bounds: list[Any] = field(default_factory=list)
+    """The bounds of the open calls of `pypto.loop`."""
+
+
 def variables_of(trace: Trace, mention: Callable[[], object], overwritten: Collection[str] = ()) -> Variables:
-    return Variables(mention, trace.external, trace.flow.unknown, overwritten)
+    return Variables(mention, trace.external, trace.part(Flow).unknown, overwritten)
 
 
 class _Body:
     """A scope while it is being traced."""
 
     def __init__(self, trace: Trace, is_loop: bool):
-        self.trace, self.outside = trace, trace.scope
+        self.trace, self.flow, self.outside = trace, trace.part(Flow), trace.scope
         self.scope = Scope(trace.scope, trace.scope.key_at(trace.location), trace.location, is_loop)
         self.building = ExitStack()
         self._settings = SETTINGS.get()
@@ -60,8 +75,9 @@ class _Body:
         self.trace.scope = self.outside
         self.trace.move_to(self.scope.location)
         SETTINGS.set(self._settings)
-        edge = Edge(self.scope, self._end, {storage: storage.valid for storage in self.scope.valid_before})
-        for storage, valid in self.scope.valid_before.items():
+        valid_before = self.trace.part(Storages).valid_before.pop(self.scope, {})
+        edge = Edge(self.scope, self._end, {storage: storage.valid for storage in valid_before})
+        for storage, valid in valid_before.items():
             storage.valid = valid
         return edge
 
@@ -79,7 +95,7 @@ class LoopBody(_Body):
         variable.source.name_hint = "index"
         self.enter(variable.source.owner)
         trace.adopt(self.index)
-        trace.flow.loops.append(self)
+        self.flow.loops.append(self)
 
         self.before, self._lengths = variables.read(), variables.lengths()
         self._entry = Edge(self.outside, self.scope.op, {})
@@ -95,11 +111,11 @@ class LoopBody(_Body):
                 self._refused.add(slot)
                 variables.write(slot, Unknown(fact))
                 if (self.scope.key, slot.label, _RETYPED) in trace.facts:
-                    trace.flow.if_read[slot.label] = self._peel
+                    self.flow.if_read[slot.label] = self._peel
 
         self._extents: dict[Storage, CarriedExtents] = {}
         for key in trace.facts.get((self.scope.key, "tensors"), ()):
-            if (storage := trace.storages.get(key)) is not None:
+            if (storage := trace.part(Storages).by_key.get(key)) is not None:
                 storage.set_valid(self._carry_extents(storage).inside)
 
     def _peel(self) -> None:
@@ -119,7 +135,7 @@ class LoopBody(_Body):
 
     def close(self) -> None:
         back = self.leave()
-        self.trace.flow.loops.pop()
+        self.flow.loops.pop()
         self.variables.require_lengths(self._lengths, self.scope)
         for label in self.variables.changed_outside_kernel():
             self.trace.warn(
@@ -159,6 +175,7 @@ class Branch:
 
     def __init__(self, test: SymbolicScalar, watched: Variables | Callable[[], object]):
         self.trace = trace = current()
+        self.flow = trace.part(Flow)
         trace.follow_user()
         self._condition = truth(test.expr)
         self._variables = watched if isinstance(watched, Variables) else variables_of(trace, watched)
@@ -188,12 +205,12 @@ class Branch:
             if initial is not final:
                 self._variables.write(slot, initial)
                 if initial is UNBOUND and (learn := self._carrier(slot, final)):
-                    self.trace.flow.if_read[slot.label] = learn
+                    self.flow.if_read[slot.label] = learn
         return self.then()
 
     def _carrier(self, slot: Slot, value: Any) -> Callable[[], None] | None:
         """A name that only some paths set keeps its value from the last iteration. This makes the loop carry it."""
-        loop = self.trace.flow.loops[-1] if self.trace.flow.loops else None
+        loop = self.flow.loops[-1] if self.flow.loops else None
         if loop is None or loop.before.get(slot) is not UNBOUND or (loop.scope.key, slot.label) in self.trace.facts:
             return None
         if is_tensor(value) and all(isinstance(size, int) for size in value.shape):

@@ -22,11 +22,13 @@ from pypto.frontend.diagnostics import Notice, is_lenient, is_switched_on, with_
 from pypto.frontend.enums import CompStage, RunMode
 from pypto.frontend.fingerprint import Fingerprint
 from pypto.frontend.recording import Traced, trace_kernel
-from pypto.frontend.settings import SETTINGS, get_group, options
+from pypto.frontend.scoped_options import options
+from pypto.frontend.settings import SETTINGS, get_group
 from pypto.frontend.signature import Call, Signature
 from pypto.frontend.snapshot import Snapshot
 from pypto.frontend.strict import Strict
-from pypto.frontend.trace import ACTIVE, Watcher
+from pypto.frontend.trace import ACTIVE
+from pypto.frontend.watcher import Watcher
 from pypto.lowering.pipeline import OPTIONS, checked_options
 from pypto.target import Target
 

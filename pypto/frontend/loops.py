@@ -9,12 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 
 from pypto.errors import CompileError
 from pypto.frontend.capture.rewrite import RUNTIME
-from pypto.frontend.control_flow import PEELED, Branch, LoopBody, variables_of
+from pypto.frontend.control_flow import PEELED, Branch, Flow, LoopBody, variables_of
 from pypto.frontend.diagnostics import user_frame
 from pypto.frontend.scalar import Integer, SymbolicScalar, from_expr, to_expr, to_int
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, Scope, current
+from pypto.frontend.watcher import WATCHER
 from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr, at_least, ceil_divide, divide, equal, maximum
 
 T = TypeVar("T")
@@ -88,17 +89,18 @@ def loop_unroll(
 def _announce(hints: dict[str, Any]) -> None:
     if (trace := ACTIVE.get()) is not None:
         trace.follow_user()
-        trace.watcher.loop(hints)
+        WATCHER.get().loop(hints)
 
 
 def _iterate(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: bool) -> Iterator[SymbolicScalar]:
     """Trace the body once, or twice if its first iteration gives a tensor another shape or dtype."""
     trace = current()
     trace.follow_user()
-    if trace.location not in trace.facts.get(PEELED, ()) or trips.surely_at_most(1) or trace.flow.offer is None:
+    flow = trace.part(Flow)
+    if trace.location not in trace.facts.get(PEELED, ()) or trips.surely_at_most(1) or flow.offer is None:
         yield from _rolled(bounds, start, trips, parallel, native)
         return
-    guard = None if trips.surely_at_least(1) else Branch(SymbolicScalar(at_least(trips, 1)), trace.flow.offer())
+    guard = None if trips.surely_at_least(1) else Branch(SymbolicScalar(at_least(trips, 1)), flow.offer())
     if guard:
         guard.then()
     yield from _rolled(bounds, start, ONE, parallel, native=False)
@@ -112,18 +114,19 @@ def _rolled(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: b
     """Trace the body once. A `native` loop counts in the user's own terms, and any other counts its trips."""
     trace = current()
     trace.follow_user()
+    flow = trace.part(Flow)
     # The offer reaches through generators that wrap the loop, but not into plain functions that they call.
     asker = user_frame().f_code
-    offer = trace.flow.offer if asker.co_flags & inspect.CO_GENERATOR or RUNTIME in asker.co_freevars else None
+    offer = flow.offer if asker.co_flags & inspect.CO_GENERATOR or RUNTIME in asker.co_freevars else None
     if trips.surely_at_most(0):
         return
     settings = SETTINGS.get()
-    trace.flow.bounds.append(bounds)
+    flow.bounds.append(bounds)
     if trips == 1:
         try:
             yield _LoopIndex(start, bounds)
         finally:
-            trace.flow.bounds.pop()
+            flow.bounds.pop()
             if trace is ACTIVE.get():
                 SETTINGS.set(settings)
         return
@@ -131,9 +134,9 @@ def _rolled(bounds: _Bounds, start: Expr, trips: Expr, parallel: bool, native: b
     body = LoopBody(*(bounds if native else (ZERO, trips, ONE)), watched, bool(parallel))
     with _nothing_carried(body.scope, bounds, enforce=offer is None):
         index = body.index if native else start + body.index * bounds.step
-        trace.watcher.iteration(index)
+        WATCHER.get().iteration(index)
         yield _LoopIndex(index, bounds)
-    trace.flow.bounds.pop()
+    flow.bounds.pop()
     body.close()
 
 
@@ -164,7 +167,7 @@ def _nothing_carried(scope: Scope, bounds: _Bounds, enforce: bool) -> Iterator[N
 def _bounds_for(index: Integer) -> _Bounds:
     if isinstance(index, _LoopIndex):
         return index.bounds
-    if not (open_loops := current().flow.bounds):
+    if not (open_loops := current().part(Flow).bounds):
         raise CompileError(f"{index!r} is not the index of a pypto.loop, and no such loop is open here")
     return open_loops[-1]
 

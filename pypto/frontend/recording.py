@@ -22,7 +22,7 @@ from pypto.frontend.capture import callee
 from pypto.frontend.capture.jumps import RESULT
 from pypto.frontend.capture.names import rebindings
 from pypto.frontend.capture.source import definition_of
-from pypto.frontend.control_flow import drop_empty_branches
+from pypto.frontend.control_flow import Flow, drop_empty_branches
 from pypto.frontend.diagnostics import MisuseError, Notice, located, user_location
 from pypto.frontend.dtypes import DT_BOTTOM, element_for
 from pypto.frontend.enums import DYNAMIC, StatusType
@@ -32,7 +32,8 @@ from pypto.frontend.settings import SETTINGS, apply_options
 from pypto.frontend.signature import Call, Signature, TensorParameter, declared_axes, labelled
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, operand
-from pypto.frontend.trace import ACTIVE, Trace, Watcher
+from pypto.frontend.trace import ACTIVE, Trace
+from pypto.frontend.watcher import WATCHER, Watcher
 from pypto.limits import exhaustion
 from pypto.lowering.analysis.index_expr import Expr, Variable
 from pypto.target import Target
@@ -167,9 +168,9 @@ def _explained(trace: Trace, error: Exception) -> Exception:
     if isinstance(error, MemoryError | RecursionError):
         return exhaustion(error, trace.location)
     if isinstance(error, NameError) and (quoted := re.search(r"'(\w+)'", str(error))):
-        if learn := trace.flow.if_read.get(quoted[1]):
+        if learn := trace.part(Flow).if_read.get(quoted[1]):
             learn()
-        for slot, unknown in reversed(trace.flow.unknown.items()):
+        for slot, unknown in reversed(trace.part(Flow).unknown.items()):
             if slot.label == quoted[1]:
                 return CompileError(unknown.reason.replace(repr(RESULT), "the return value"))
     if type(error) is TypeError and re.search(r"'(Tensor|SymbolicScalar|_LoopIndex)'|not Tensor", str(error)):
@@ -192,9 +193,10 @@ def trace_kernel(
 ) -> Traced:
     facts: dict[Hashable, Any] = {}
     for _ in range(_ATTEMPTS):
-        trace = Trace(signature.location, target, facts, external, watcher())
+        trace, context = Trace(signature.location, target, facts, external), contextvars.copy_context()
+        context.run(WATCHER.set, watcher())
         try:
-            module = contextvars.copy_context().run(_attempt, trace, function, signature, call, options)
+            module = context.run(_attempt, trace, function, signature, call, options)
         except Exception as error:
             explained = _explained(trace, error)
             if trace.learned and not isinstance(explained, LimitError):
@@ -208,7 +210,7 @@ def trace_kernel(
         else:
             if trace.learned:
                 continue
-            return Traced(module, trace.notices, _remove_probes(module), trace.watcher)
+            return Traced(module, trace.notices, _remove_probes(module), context[WATCHER])
         raise failure
     raise CompileError("the values that this kernel's loops carry never settle; keep them in tensors", trace.location)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,6 @@ from typing import Any
 from xdsl.dialects.builtin import DenseArrayBase, i64
 
 from pypto.errors import CompileError, SourceLocation
-from pypto.frontend.capture import callee
 from pypto.frontend.diagnostics import user_location
 from pypto.frontend.scalar import Integer, to_int
 
@@ -179,33 +177,3 @@ def apply_options(groups: Mapping[str, Any]) -> None:
             set_cube_tile_shapes(*values)
         elif group.endswith("_options"):
             _set_group(group, values)
-
-
-class options:
-    """Options and tile shapes for the extent of a `with` block, or of each call of a decorated function."""
-
-    def __init__(self, name: str = "", **groups: Any):
-        self._groups = groups
-        self._saved: dict[int, list[Settings]] = {}
-        """For each thread, as several may be inside one of these."""
-
-    def __enter__(self) -> options:
-        saved = SETTINGS.get()
-        try:
-            apply_options(self._groups)
-        except BaseException:
-            SETTINGS.set(saved)
-            raise
-        self._saved.setdefault(threading.get_ident(), []).append(saved)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        SETTINGS.set(self._saved[threading.get_ident()].pop())
-
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(function)
-        def with_options(*args: Any, **kwargs: Any) -> Any:
-            with options(**self._groups):
-                return callee(function)(*args, **kwargs)
-
-        return with_options

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
@@ -21,6 +22,15 @@ from pypto.lowering.analysis.index_expr import Expr, Index, minimum, product
 _ASSIGNED_NAME = re.compile(r"([^\W\d][\w.]*)\s*(?::[^=]+)?=[^=;][^;]*$")
 
 
+class Storages:
+    """What a trace knows about all of its tensors."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Hashable, Storage] = {}
+        self.valid_before: defaultdict[Scope, dict[Storage, Extents]] = defaultdict(dict)
+        """The valid shapes that outer tensors had on entry to a scope, for those that have changed in it."""
+
+
 class Storage:
     """The cells that exist form a leading box of `shape`, and the `valid` ones a leading box of those."""
 
@@ -33,7 +43,7 @@ class Storage:
             trace.require_a5(f"the {dtype} of '{name}'" if name else str(dtype))
         self.scope, self.location, self._name = trace.scope, trace.location, name
         self.key = trace.scope.key_at(trace.location)
-        trace.storages[self.key] = self
+        trace.part(Storages).by_key[self.key] = self
 
         self.value: SSAValue | None = None
         self.buffer: SSAValue | None = None
@@ -247,7 +257,7 @@ class Storage:
 
     def set_valid(self, valid: Extents) -> None:
         if valid != self.valid and self.scope is not self.trace.scope:
-            self.trace.scope.valid_before.setdefault(self, self.valid)
+            self.trace.part(Storages).valid_before[self.trace.scope].setdefault(self, self.valid)
         self.valid = valid
 
     # Scalars

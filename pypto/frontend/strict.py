@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pypto.errors import CompileError, SourceLocation
+from pypto.frontend.control_flow import Flow
 from pypto.frontend.diagnostics import Notice, is_library_file, show
 from pypto.frontend.dtypes import DT_FP32, DT_INT64, bytes_of
 from pypto.frontend.scalar import is_integer
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor
-from pypto.frontend.trace import Watcher, current
+from pypto.frontend.trace import current
+from pypto.frontend.watcher import Watcher
 from pypto.lowering.analysis.index_expr import Expr
 
 _TILE_ELEMENTS = 16384
@@ -98,7 +100,7 @@ class Strict(Watcher):
         return is_new
 
     def loop(self, hints: Mapping[str, Any]) -> None:
-        if current().flow.bounds and not hints.get("submit_before_loop"):
+        if _is_in_loop() and not hints.get("submit_before_loop"):
             self._warn("nested loops can overwrite each other's memory; merge them, or pass submit_before_loop=True")
         factors = hints.get("unroll_list")
         if isinstance(factors, list | tuple | set) and any(factor != 1 for factor in factors):
@@ -198,7 +200,7 @@ class Strict(Watcher):
         for factor in (a, b):
             if _exceeds(factor.shape[-1], _MATMUL_LAST_AXIS):
                 self._error(f"the last axis of a matmul operand is at most {_MATMUL_LAST_AXIS}, not {factor.shape[-1]}")
-        if _exceeds(result.shape[-2], _MATMUL_ROWS_WITHOUT_LOOP) and not current().flow.bounds:
+        if _exceeds(result.shape[-2], _MATMUL_ROWS_WITHOUT_LOOP) and not _is_in_loop():
             self._warn(f"a matmul of {result.shape[-2]} rows can time out in compiling; loop over blocks of rows")
         settings = SETTINGS.get()
         if settings.cube_tile is not None:
@@ -206,6 +208,10 @@ class Strict(Watcher):
                 self._error(problem, settings.cube_tile_at)
         elif self._is_new("no cube tile"):
             self._error("no cube tile shape is set; call pypto.set_cube_tile_shapes before the first matmul")
+
+
+def _is_in_loop() -> bool:
+    return bool(current().part(Flow).bounds)
 
 
 def _exceeds(size: Expr, limit: int) -> bool:

@@ -18,6 +18,7 @@ from pypto.frontend.scalar import SymbolicScalar, from_expr, to_expr
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.storage import Storage
 from pypto.frontend.trace import ACTIVE, Extents, current
+from pypto.frontend.watcher import WATCHER
 from pypto.lowering.analysis.index_expr import maximum
 
 P = ParamSpec("P")
@@ -61,7 +62,7 @@ def operation(function: Callable[P, R]) -> Callable[P, R]:
                 kwargs[spellings[other]] = kwargs.pop(other)
         is_inner, trace.in_operation = trace.in_operation, True
         try:
-            return function(*args, **kwargs) if is_inner else trace.watcher.operation(function, args, kwargs)
+            return function(*args, **kwargs) if is_inner else WATCHER.get().operation(function, args, kwargs)
         except TypeError:
             try:
                 signature.bind(*args, **kwargs)
@@ -139,7 +140,7 @@ class Tensor:
                 trace.follow_user()
                 self.storage = Storage(shape_argument(shape), dtype or DT_FP32, str(name))
                 if not trace.in_operation:
-                    trace.watcher.declared(self.storage)
+                    WATCHER.get().declared(self.storage)
 
     @staticmethod
     def on(storage: Storage, name: str = "", format: TileOpFormat | None = None) -> Tensor:

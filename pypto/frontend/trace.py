@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from xdsl.builder import Builder
 from xdsl.ir import Block, Operation, SSAValue
@@ -23,11 +22,6 @@ from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.analysis.index_expr import Atom, Expr, Index, Variable
 from pypto.lowering.rewriting.builder import IRBuilder, OpT
 from pypto.target import Target
-
-if TYPE_CHECKING:
-    from pypto.frontend.control_flow import LoopBody
-    from pypto.frontend.storage import Storage
-    from pypto.frontend.variables import Slot, Unknown, Variables
 
 Extents = tuple[Expr, ...]
 _Result = TypeVar("_Result")
@@ -44,8 +38,6 @@ class Scope:
         NESTING.check(self.depth, "this run-time loop or branch", location)
         self.loop_depth: int = is_loop + (parent.loop_depth if parent else 0)
         self.op: Operation
-        self.valid_before: dict[Storage, Extents] = {}
-        """The valid shapes that outer tensors had on entry, for those that have changed."""
         self.loads: dict[Hashable, Expr] = {}
         self._visits: Counter[SourceLocation] = Counter()
 
@@ -65,43 +57,6 @@ class Scope:
 
     def __str__(self) -> str:
         return f"the run-time {'loop' if self.is_loop else 'branch'} at {self.location}"
-
-
-@dataclass
-class Flow:
-    """What a trace knows about the user's Python variables."""
-
-    unknown: dict[Slot, Unknown] = field(default_factory=dict)
-    loops: list[LoopBody] = field(default_factory=list)
-    if_read: dict[str, Callable[[], None]] = field(default_factory=dict)
-    """What to learn when a name that only another arm has set turns out to be read."""
-    offer: Callable[[], Variables] | None = None
-    """For a loop about to start: gives the variables of the `for` statement that is asking it for an item."""
-    bounds: list[Any] = field(default_factory=list)
-    """The bounds of the open calls of `pypto.loop`."""
-
-
-class Watcher:
-    """Follows what a kernel's author calls, as opposed to what those calls do in turn."""
-
-    def operation(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        return function(*args, **kwargs)
-
-    def declared(self, storage: Storage) -> None:
-        """A tensor with no contents was made."""
-
-    def assigned(self, name: str, storage: Storage) -> None:
-        """A variable was given a tensor."""
-
-    def loop(self, hints: Mapping[str, Any]) -> None:
-        """A run-time loop is about to start."""
-
-    def iteration(self, index: Expr) -> None:
-        """The body of a run-time loop starts."""
-
-    def constant(self, value: SSAValue, written: float) -> SSAValue:
-        """What to use for `value`, which is `written` rounded to a float type."""
-        return value
 
 
 class Deferred:
@@ -149,10 +104,8 @@ class Trace:
         target: Target,
         facts: dict[Hashable, Any] | None = None,
         external: Collection[int] = (),
-        watcher: Watcher | None = None,
     ):
         self.target = target
-        self.watcher = watcher or Watcher()
         self.in_operation = False
         self.facts = {} if facts is None else facts
         self.learned = False
@@ -161,16 +114,20 @@ class Trace:
         self.body = Block()
         self.scope = Scope(None, (), location)
         self.builder: IRBuilder = _TraceBuilder(self)
-        self.flow = Flow()
         self.homes: dict[Variable, Scope] = {}
         self.named_axes: dict[Variable, Expr] = {}
         self.named_scalars: dict[str, Expr] = {}
-        self.storages: dict[Hashable, Storage] = {}
         self.unfinished: list[Callable[[], None]] = []
         self.rereads: list[pypto.SliceOp] = []
         self.notices: list[Notice] = []
         self.memo: dict[Hashable, Any] = {}
         self.move_to(location)
+
+    def part(self, kind: type[_Result]) -> _Result:
+        """This trace's one instance of `kind`, in which a module that builds on this one keeps its state."""
+        if kind not in self.memo:
+            self.memo[kind] = kind()
+        return self.memo[kind]
 
     def move_to(self, location: SourceLocation) -> None:
         self.location = location

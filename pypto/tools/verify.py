@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from pypto.debug.comparison import array_of
+from pypto.debug.kernels import subject_of
 from pypto.debug.page import as_html
 from pypto.debug.reports import as_json, as_text
-from pypto.debug.subject import Subject, is_read, subject_of
+from pypto.debug.subject import Subject, is_read
 from pypto.debug.verdict import Verdict, examine
 from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import is_array, to_torch

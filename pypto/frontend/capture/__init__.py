@@ -3,20 +3,14 @@
 from __future__ import annotations
 
 import functools
-import importlib
 from collections.abc import Callable
-from types import CellType, FunctionType, MethodType
+from types import CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
+from pypto.frontend.capture import runtime
 from pypto.frontend.capture.rewrite import RUNTIME, rewritten_code
 from pypto.frontend.diagnostics import is_user_file
 from pypto.frontend.trace import ACTIVE
-
-
-@functools.cache
-def _runtime() -> Any:
-    """Imported late, since it builds on the parts of the frontend that call helpers."""
-    return importlib.import_module("pypto.frontend.capture.runtime")
 
 
 def callee(function: Any) -> Any:
@@ -34,7 +28,11 @@ def callee(function: Any) -> Any:
         return MethodType(_captured(call), function)
     if isinstance(function, type) and isinstance(init := function.__init__, FunctionType):  # type: ignore[misc]
         return function if (captured := _captured(init)) is init else functools.partial(_construct, function, captured)
-    return _runtime().BUILTINS.get(id(function), function)
+    return runtime.BUILTINS.get(id(function), function)
+
+
+_RUNTIME_NAMES = SimpleNamespace(**vars(runtime), callee=callee)
+"""All that rewritten code calls."""
 
 
 def _construct(cls: Any, init: Callable[..., None], /, *args: Any, **kwargs: Any) -> Any:
@@ -53,7 +51,7 @@ def _captured(function: FunctionType) -> Callable[..., Any]:
         return function
     if (rewritten := rewritten_code(code, function.__globals__)) is None:
         return function
-    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True), **{RUNTIME: CellType(_runtime())})
+    cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True), **{RUNTIME: CellType(_RUNTIME_NAMES)})
     closure = tuple(cells[name] for name in rewritten.co_freevars)
     captured = FunctionType(rewritten, function.__globals__, function.__name__, function.__defaults__, closure)
     captured.__kwdefaults__ = function.__kwdefaults__

@@ -11,12 +11,12 @@ from typing import Any
 
 from pypto.errors import CompileError
 from pypto.frontend import scalar
-from pypto.frontend.capture import callee as callee
-from pypto.frontend.control_flow import Branch, variables_of
+from pypto.frontend.control_flow import Branch, Flow, variables_of
 from pypto.frontend.scalar import SymbolicScalar, is_symbolic, truth
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, current
 from pypto.frontend.variables import Unknown
+from pypto.frontend.watcher import WATCHER
 
 Thunk = Callable[[], Any]
 
@@ -85,9 +85,9 @@ def contains(item: Any, container: Any) -> Any:
 
 
 def assigned(name: str, value: Any) -> None:
-    if isinstance(value, Tensor) and value.storage is not None and (trace := ACTIVE.get()) is not None:
+    if isinstance(value, Tensor) and value.storage is not None and ACTIVE.get() is not None:
         value.storage.christen(name)
-        trace.watcher.assigned(name, value.storage)
+        WATCHER.get().assigned(name, value.storage)
 
 
 def holds(test: Any) -> Any:
@@ -109,7 +109,7 @@ def iterate(items: Any, mention: Thunk, overwritten: Collection[str], stopped: T
 
 def _offering(items: Iterator[Any], mention: Thunk, overwritten: Collection[str], stopped: Thunk | None) -> Any:
     trace = current()
-    flow, scope = trace.flow, trace.scope
+    flow, scope = trace.part(Flow), trace.scope
     offer = functools.partial(variables_of, trace, mention, overwritten)
     while not (stopped and trace.scope is scope and stopped() is True):
         outer, flow.offer = flow.offer, offer

@@ -18,6 +18,7 @@ from pypto.frontend.scalar import SymbolicScalar, is_integer, to_expr, to_int
 from pypto.frontend.storage import Storage
 from pypto.frontend.tensor import Tensor, described
 from pypto.frontend.trace import Extents, builder, current
+from pypto.frontend.watcher import WATCHER
 from pypto.lowering.analysis.index_expr import ONE, Expr, Index, equal
 
 Operand = Tensor | float | SymbolicScalar | Element
@@ -69,7 +70,7 @@ def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSA
     if isinstance(found, int) and abs(found) > (sys.float_info.max if dtype in FLOATS else 2**64 - 1):
         raise CompileError(f"an integer of {found.bit_length()} bits does not fit {dtype}")
     scalar = builder().scalar(found, element_for(dtype))
-    return current().watcher.constant(scalar, found) if dtype in FLOATS and not isinstance(found, Expr) else scalar
+    return WATCHER.get().constant(scalar, found) if dtype in FLOATS and not isinstance(found, Expr) else scalar
 
 
 def require_dtype(name: str, tensor: Storage, allowed: frozenset[DataType], kind: str) -> Storage:
