@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Sequence
-from types import FrameType, TracebackType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from pypto.errors import CompileError, PyptoError, PyptoWarning, SourceLocation
@@ -33,6 +33,13 @@ def is_user_file(file: str) -> bool:
     if "-packages" + os.sep in file:
         return not any(library in file for library in _LIBRARIES)
     return not file.startswith((_STANDARD_LIBRARY, "<frozen"))
+
+
+def is_user_module(module: ModuleType | None) -> bool:
+    if module is None:
+        return True
+    file = vars(module).get("__file__")
+    return is_user_file(file) if file else module.__name__ not in sys.builtin_module_names
 
 
 def user_frame() -> FrameType:

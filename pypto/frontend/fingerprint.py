@@ -18,7 +18,7 @@ import numpy as np
 
 from pypto.driver import arguments
 from pypto.errors import PyptoError
-from pypto.frontend.diagnostics import is_user_file
+from pypto.frontend.diagnostics import is_user_file, is_user_module
 from pypto.frontend.dtypes import Element
 from pypto.frontend.scalar import SymbolicScalar
 from pypto.frontend.tensor import Tensor
@@ -46,13 +46,6 @@ def names_in(code: CodeType) -> _Names:
         tuple(sorted(imported.union(*(names.imports for names in inner)))),
         frozenset(code.co_names).union(strings, *(names.attributes for names in inner)),
     )
-
-
-def _is_user_module(module: ModuleType | None) -> bool:
-    if module is None:
-        return True
-    file = vars(module).get("__file__")
-    return is_user_file(file) if file else module.__name__ not in sys.builtin_module_names
 
 
 class _Identity:
@@ -119,11 +112,11 @@ class Fingerprint:
             except ValueError:
                 return kind, []
         if isinstance(value, ModuleType):
-            if _is_user_module(value):
+            if is_user_module(value):
                 self._modules.append(value)
             return value, []
         if isinstance(value, type):
-            if not _is_user_module(sys.modules.get(value.__module__)):
+            if not is_user_module(sys.modules.get(value.__module__)):
                 return value, []
             members = [(name, member) for name, member in vars(value).items() if _is_behaviour(name, member)]
             return value.__qualname__, [*members, *value.__bases__]
@@ -144,7 +137,7 @@ class Fingerprint:
                 return kind, [getattr(value, field) for field in fields]
         if hasattr(kind, "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
             return kind, [value.__wrapped__]
-        if _is_user_module(sys.modules.get(kind.__module__)) or kind.__name__.endswith("Namespace"):
+        if is_user_module(sys.modules.get(kind.__module__)) or kind.__name__.endswith("Namespace"):
             slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
             return "object", [kind, getattr(value, "__dict__", None), *(getattr(value, s, _MISSING) for s in slots)]
         return _Identity(value), []

@@ -27,7 +27,7 @@ from pypto.frontend.diagnostics import MisuseError, Notice, located, user_locati
 from pypto.frontend.dtypes import DT_BOTTOM, element_for
 from pypto.frontend.enums import DYNAMIC, StatusType
 from pypto.frontend.ops.views import overwrite
-from pypto.frontend.scalar import to_expr
+from pypto.frontend.scalar import is_symbolic, to_expr
 from pypto.frontend.settings import SETTINGS, apply_options
 from pypto.frontend.signature import Call, Signature, TensorParameter, declared_axes, labelled
 from pypto.frontend.storage import Storage
@@ -171,11 +171,13 @@ def _explained(trace: Trace, error: Exception) -> Exception:
         if learn := trace.part(Flow).if_read.get(quoted[1]):
             learn()
         for slot, unknown in reversed(trace.part(Flow).unknown.items()):
-            if slot.label == quoted[1]:
+            if slot.label.rpartition(".")[2] == quoted[1]:
                 return CompileError(unknown.reason.replace(repr(RESULT), "the return value"))
     if type(error) is TypeError and re.search(r"'(Tensor|SymbolicScalar|_LoopIndex)'|not Tensor", str(error)):
         message = str(error).replace("_LoopIndex", "SymbolicScalar")
         return MisuseError(f"{message}\nOnly the operators and functions of pypto work on its tensors and scalars.")
+    if isinstance(error, KeyError) and any(map(is_symbolic, error.args)):
+        return CompileError(f"the key {error} is known only at run time; use the dict's `get`, or index a tensor")
     miscalled = re.match(r"(\w+)\(\) (missing|takes|got) ", str(error))
     if type(error) is TypeError and miscalled and miscalled[1] in vars(sys.modules["pypto"]):
         return MisuseError(str(error))

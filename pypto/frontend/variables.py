@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Collection, Iterator
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, MutableMapping
 from dataclasses import dataclass, field
 from enum import Enum
-from types import CellType, FunctionType, ModuleType
+from functools import partial
+from types import BuiltinMethodType, CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NoReturn
 
 from pypto.errors import CompileError
+from pypto.frontend.diagnostics import is_user_file, is_user_module
 from pypto.frontend.scalar import SymbolicScalar
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import Scope
 
 _NESTING = 3
-"""How many containers deep a change is noticed."""
+"""How deep a change is noticed in objects that are a library's, or from outside the kernel."""
 
 _OUTER_ITEMS = 32
 """How many items are watched in a container from outside the kernel, which may be large."""
@@ -39,7 +43,7 @@ class Unknown:
 
 @dataclass(frozen=True)
 class Slot:
-    """A place that holds a value: a closure cell, or a key of a list or dict."""
+    """A place that holds a value: a closure cell, or a key of a container, or an attribute."""
 
     identity: int
     key: Any
@@ -73,16 +77,41 @@ class Variables:
             self._outer_numbers[slot] = value
         if isinstance(value, _OPAQUE) or not depth:
             return
-        label, is_outer = slot.label, is_outer or id(value) in self._external
-        if not isinstance(value, list | tuple | dict | set):
-            value, label = getattr(value, "__dict__", None), label + "."
-        if not isinstance(value, list | tuple | dict | set) or id(value) in self._containers:
+        is_outer = is_outer or id(value) in self._external
+        if is_outer or not (isinstance(value, _CONTAINERS) or is_user_module(sys.modules.get(type(value).__module__))):
+            depth -= 1
+        if isinstance(value, FunctionType):
+            self._watch_closure(value, slot.label, is_outer, depth)
+        elif isinstance(value, _CONTAINERS):
+            self._watch_items(value, id(value), slot.label, is_outer, depth)
+        elif isinstance(value, MethodType | BuiltinMethodType):
+            self._watch_items((value.__self__,), id(value), slot.label, is_outer, depth)
+        elif isinstance(value, partial):
+            self._watch_items(
+                (value.func, *value.args, *value.keywords.values()), id(value), slot.label, is_outer, depth
+            )
+        else:
+            self._watch_items(_Attributes(value), id(value), f"{slot.label}.", is_outer, depth)
+
+    def _watch_items(self, container: Any, identity: int, label: str, is_outer: bool, depth: int) -> None:
+        if identity in self._containers:
             return
-        if not (is_outer or isinstance(value, tuple)):
-            self._containers[id(value)] = value, label
-        for key, item in itertools.islice(_items(value), _OUTER_ITEMS if is_outer else None):
+        if not (is_outer or isinstance(container, tuple)):
+            self._containers[identity] = container, label
+        for key, item in itertools.islice(_items(container), _OUTER_ITEMS if is_outer else None):
             if is_outer or not isinstance(item, _OPAQUE):
-                self._watch(Slot(id(value), key, value, _item_label(label, key)), item, is_outer, depth - 1)
+                self._watch(Slot(identity, key, container, _item_label(label, key)), item, is_outer, depth)
+
+    def _watch_closure(self, function: FunctionType, label: str, is_outer: bool, depth: int) -> None:
+        """A call can rebind the variables of whichever function made `function`."""
+        if not is_user_file(function.__code__.co_filename):
+            return
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+            slot = Slot(id(cell), None, cell, f"{label}.{name}")
+            if slot not in self._names and not name.startswith("__"):
+                if not (is_outer_cell := is_outer or slot.identity in self._external):
+                    self._names.append(slot)
+                self._watch(slot, self._get(slot), is_outer_cell, depth)
 
     def _get(self, slot: Slot) -> Any:
         try:
@@ -112,8 +141,14 @@ class Variables:
                 del owner.cell_contents
             else:
                 owner.cell_contents = value
-        elif isinstance(owner, list):
-            owner[key : None if value is UNBOUND else key + 1] = [] if value is UNBOUND else [value]
+        elif isinstance(owner, list | deque):
+            if value is UNBOUND:
+                while len(owner) > key:
+                    owner.pop()
+            elif key < len(owner):
+                owner[key] = value
+            else:
+                owner.append(value)
         elif value is UNBOUND:
             owner.pop(key, None)
         else:
@@ -123,7 +158,7 @@ class Variables:
         """Whether the value that `slot` has when an iteration starts can matter."""
         return not (isinstance(slot.owner, CellType) and slot.label in self._overwritten)
 
-    def lengths(self, kind: Any = list | set) -> dict[str, int]:
+    def lengths(self, kind: Any = list | deque | set) -> dict[str, int]:
         return {label: len(items) for items, label in self._containers.values() if isinstance(items, kind)}
 
     def require_lengths(self, lengths: dict[str, int], scope: Scope) -> None:
@@ -136,13 +171,47 @@ class Variables:
                 )
 
 
-_OPAQUE = (Tensor, SymbolicScalar, int, float, str, type(None), Enum, Unknown, type, ModuleType, FunctionType)
+_OPAQUE = (Tensor, SymbolicScalar, int, float, str, type(None), Enum, Unknown, type, ModuleType)
+_CONTAINERS = (list, tuple, deque, dict, set)
+
+
+class _Attributes(MutableMapping[str, Any]):
+    """Those of an object, whether it keeps them in a dict or in `__slots__`."""
+
+    def __init__(self, owner: object):
+        self._owner, self._dict = owner, getattr(owner, "__dict__", {})
+        classes = (vars(base) for base in type(owner).__mro__ if "__slots__" in vars(base))
+        self._slots = {name: m for own in classes for name, m in own.items() if isinstance(m, MemberDescriptorType)}
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return self._slots[name].__get__(self._owner) if name in self._slots else self._dict[name]
+        except AttributeError:
+            raise KeyError(name) from None
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if name in self._slots:
+            self._slots[name].__set__(self._owner, value)
+        else:
+            self._dict[name] = value
+
+    def __delitem__(self, name: str) -> None:
+        if name in self._slots:
+            self._slots[name].__delete__(self._owner)
+        else:
+            del self._dict[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain(self._dict, filter(self.__contains__, self._slots))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
 
 
 def _items(container: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(container, set):
         return iter(())
-    return iter(container.items()) if isinstance(container, dict) else enumerate(container)
+    return iter(container.items()) if isinstance(container, MutableMapping) else enumerate(container)
 
 
 def _item_label(label: str, key: object) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import CellType, FunctionType, MethodType, SimpleNamespace
+from types import BuiltinMethodType, CellType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from pypto.frontend.capture import runtime
@@ -28,6 +28,8 @@ def callee(function: Any) -> Any:
         return MethodType(_captured(call), function)
     if isinstance(function, type) and isinstance(init := function.__init__, FunctionType):  # type: ignore[misc]
         return function if (captured := _captured(init)) is init else functools.partial(_construct, function, captured)
+    if kind is BuiltinMethodType and function.__name__ == "get" and isinstance(function.__self__, dict):
+        return functools.partial(runtime.get, function.__self__)
     return runtime.BUILTINS.get(id(function), function)
 
 

@@ -81,6 +81,12 @@ class _Remover:
             statement.body = self.block(statement.body, loops)
             if not isinstance(statement, ast.With):
                 statement.orelse = self.block(statement.orelse, loops)
+        elif isinstance(statement, ast.Try | ast.TryStar):
+            for body in (statement.body, statement.orelse, statement.finalbody, *(h.body for h in statement.handlers)):
+                body[:] = self.block(body, loops)
+        elif isinstance(statement, ast.Match):
+            for case in statement.cases:
+                case.body = self.block(case.body, loops)
         return [statement]
 
     def _loop(self, node: ast.For | ast.While, loops: list[_Loop]) -> list[ast.stmt]:

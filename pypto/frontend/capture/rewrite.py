@@ -47,6 +47,17 @@ class _Rewriter(ast.NodeTransformer):
         self._serials = itertools.count()
         self._shared: set[str] = set()
         self._stop_flags: dict[ast.For, str] = {}
+        self._tests: set[ast.expr] = set()
+        """The expressions of which only the truth is used."""
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
+            self._tests.add(node.test)
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            self._tests.add(node.operand)
+        elif isinstance(node, ast.BoolOp) and node in self._tests:
+            self._tests.update(node.values)
+        return super().visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:
         if names.is_generator(node):
@@ -119,7 +130,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not _can_defer(*node.values[1:]):
             return node
-        template = f"{RUNTIME}.{'both' if isinstance(node.op, ast.And) else 'either'}(A, lambda: B)"
+        function = "both" if isinstance(node.op, ast.And) else "either"
+        template = f"{RUNTIME}.{function}(A, lambda: B, {node in self._tests})"
         result = node.values[-1]
         for value in reversed(node.values[:-1]):
             result = expression(template, node, A=value, B=result)

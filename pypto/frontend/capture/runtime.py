@@ -5,13 +5,18 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set, ValuesView
+from numbers import Real
 from types import GeneratorType
 from typing import Any
+
+import numpy as np
 
 from pypto.errors import CompileError
 from pypto.frontend import scalar
 from pypto.frontend.control_flow import Branch, Flow, variables_of
+from pypto.frontend.dtypes import Element
 from pypto.frontend.scalar import SymbolicScalar, is_symbolic, truth
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, current
@@ -19,6 +24,8 @@ from pypto.frontend.variables import Unknown
 from pypto.frontend.watcher import WATCHER
 
 Thunk = Callable[[], Any]
+
+_LISTINGS = (list, tuple, deque, Set, ValuesView)
 
 
 class _Decided:
@@ -58,30 +65,62 @@ def choose(test: Any, first: Thunk, second: Thunk) -> Any:
     return merged
 
 
-def both(left: Any, right: Thunk) -> Any:
+def both(left: Any, right: Thunk, is_test: bool = False) -> Any:
     if is_symbolic(left):
-        return choose(left, lambda: _as_condition(right()), lambda: 0)
+        return choose(left, lambda: _last_operand(right(), is_test), lambda: 0)
     return left and right()
 
 
-def either(left: Any, right: Thunk) -> Any:
+def either(left: Any, right: Thunk, is_test: bool = False) -> Any:
     if is_symbolic(left):
-        return choose(left, lambda: 1 if truth(left.expr) == left.expr else left, lambda: _as_condition(right()))
+        own = 1 if truth(left.expr) == left.expr else left
+        return choose(left, lambda: own, lambda: _last_operand(right(), is_test))
     return left or right()
 
 
-def _as_condition(value: Any) -> Any:
-    return value if scalar.is_integer(value) else bool(value)
+def _last_operand(value: Any, is_test: bool) -> Any:
+    """Only its truth, unless it may be computed with. Then what cannot merge with an integer is refused."""
+    is_data = isinstance(value, Real | Element | Tensor) and not is_test
+    return value if is_data or scalar.is_integer(value) else bool(value)
 
 
 def negate(value: Any) -> Any:
     return ~value if is_symbolic(value) else not value
 
 
+def _holds_symbol(value: Any) -> bool:
+    return any(map(_holds_symbol, value)) if isinstance(value, list | tuple) else is_symbolic(value)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple) and isinstance(a, list) == isinstance(b, list):
+        return len(a) == len(b) and _all(map(_equal, a, b))
+    return a is b or a == b
+
+
+def _fixed_keys(mapping: Mapping[Any, Any]) -> list[Any]:
+    """A symbolic key stands for its expression and not its value, as in a cache of what has been traced."""
+    return [key for key in mapping if not _holds_symbol(key)]
+
+
 def contains(item: Any, container: Any) -> Any:
-    if is_symbolic(item) and isinstance(container, list | tuple | set | frozenset | range):
-        return _any(item == other for other in container)
+    """Python would go by hashes, which differ for scalars that are equal only at run time."""
+    if isinstance(container, Mapping):
+        return item in container or (_holds_symbol(item) and contains(item, _fixed_keys(container)))
+    if isinstance(container, np.ndarray | range) and is_symbolic(item):
+        container = np.ravel(container).tolist()
+    if isinstance(container, _LISTINGS) and (_holds_symbol(item) or any(map(_holds_symbol, container))):
+        return _any(_equal(item, other) for other in container)
     return item in container
+
+
+def get(mapping: dict[Any, Any], key: Any, default: Any = None, /) -> Any:
+    """`dict.get`."""
+
+    def among(keys: list[Any]) -> Any:
+        return choose(_equal(key, keys[0]), lambda: mapping[keys[0]], lambda: among(keys[1:])) if keys else default
+
+    return among(_fixed_keys(mapping)) if _holds_symbol(key) and key not in mapping else dict.get(mapping, key, default)
 
 
 def assigned(name: str, value: Any) -> None:
@@ -140,7 +179,7 @@ def _quantifier(decisive: bool, combine: Callable[[Any, Any], Any]) -> Callable[
         result: Any = not decisive
         for value in values:
             if is_symbolic(value):
-                result = combine(value, result)
+                result = combine(SymbolicScalar(truth(value.expr)), result)
             elif bool(value) == decisive:
                 return decisive
         return result
@@ -148,11 +187,11 @@ def _quantifier(decisive: bool, combine: Callable[[Any, Any], Any]) -> Callable[
     return quantifier
 
 
-_any = _quantifier(True, operator.or_)
+_any, _all = _quantifier(True, operator.or_), _quantifier(False, operator.and_)
 
 BUILTINS: dict[int, Callable[..., Any]] = {
     id(min): _extremum(min, scalar.minimum),
     id(max): _extremum(max, scalar.maximum),
     id(any): _any,
-    id(all): _quantifier(False, operator.and_),
+    id(all): _all,
 }

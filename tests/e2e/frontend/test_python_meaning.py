@@ -1,10 +1,15 @@
 """Corners in which a kernel still means what the same Python would."""
 
+from collections import deque
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import pytest
 from jit_support import ANY, F16, F32, ROWS, blank, close, ints, observe, padded, randn
 
 import pypto
+from pypto.interpreter.tensor import evaluate
 
 X, W = randn(5, 8), randn(8, dtype=np.float16)
 
@@ -67,3 +72,112 @@ def test_masks_and_shifts_of_symbolic_scalars():
 def test_other_bit_operations_are_refused(mistake, message):
     with pytest.raises(pypto.CompileError, match=message):
         observe(mistake, ints(1))
+
+
+def check_against_python(body):
+    """`body` takes a kind of loop, some integers and an output."""
+    values, expected, out = [2, 4, 0, 3], [0] * 4, np.zeros(4, np.int32)
+    body(range, values, expected)
+    kernel = pypto.jit(lambda n, out: body(pypto.loop, n, out))
+    evaluate(kernel.trace(ints(*values), out), [ints(*values), out])
+    assert out.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda n: all([n, n - 3]),
+        lambda n: any([n, False]),
+        lambda n: n in {2: "a", 3: "b"},
+        lambda n: n not in {"a": 2}.values(),
+        lambda n: n in np.array([0, 4]),
+        lambda n: n in range(1, 4),
+        lambda n: 4 in {n, 2 * n},
+        lambda n: (n, 1) in {(2, 1), (3, 0)},
+        lambda n: {2: 7, 3: n}.get(n, -1),
+        lambda n: 5 if n and X.std() else 6,
+    ],
+)
+def test_membership_and_quantifiers_go_by_run_time_values(function):
+    def body(loop, n, out):
+        for i in loop(4):
+            out[i] = function(n[i]) + 0
+
+    check_against_python(body)
+
+
+@pytest.mark.parametrize(
+    "mistake,message",
+    [
+        (lambda n: n * (n[0] or 2.5), "2.5 on another"),
+        (lambda n: n + ((n[0] and n) or 0), "on one path"),
+        (lambda n: {2: 7}[n[0]], "the key .* is known only at run time"),
+    ],
+)
+def test_a_choice_that_cannot_be_made_at_run_time_is_refused(mistake, message):
+    with pytest.raises(pypto.CompileError, match=message):
+        observe(mistake, ints(1))
+
+
+@dataclass(slots=True)
+class Slotted:
+    count: int = 0
+
+    def step(self):
+        self.count += 1
+        return self.count
+
+
+def counter_in_closure():
+    count = 0
+
+    def step():
+        nonlocal count
+        count += 1
+        return count
+
+    return step
+
+
+def counter_in_deque():
+    latest = deque([0, 0], maxlen=2)
+    return lambda: latest.append(latest[0] + latest[1] + 1) or latest[1]
+
+
+def counter_deep_down():
+    nest = {"a": [[{"b": (Slotted(),)}]]}
+    return lambda: nest["a"][0][0]["b"][0].step()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Slotted().step,
+        lambda: partial(Slotted.step, Slotted()),
+        counter_in_closure,
+        counter_in_deque,
+        counter_deep_down,
+    ],
+)
+def test_state_is_carried_wherever_it_is_kept(make):
+    def body(loop, n, out):
+        count = make()
+        for i in loop(4):
+            if n[i]:
+                out[i] = count()
+        out[2] = count()
+
+    check_against_python(body)
+
+
+def test_a_loop_inside_a_try_can_be_left():
+    def body(loop, n, out):
+        try:
+            for i in loop(4):
+                if n[i] == 0:
+                    break
+                out[i] = 1
+        finally:
+            out[3] = 2
+
+    check_against_python(body)
