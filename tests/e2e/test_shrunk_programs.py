@@ -1,7 +1,8 @@
 """Programs that `tensor_fuzz` once found to fail, made as small as they would go."""
 
 import numpy as np
-from jit_support import F32, I32, blank, check, count, ints
+import pytest
+from jit_support import F32, I32, blank, check, check_writes, count, ints
 
 import pypto
 
@@ -26,3 +27,11 @@ def test_a_reduction_of_which_nothing_is_needed_is_shared_between_vector_cores()
     a, out = count(16, 16) % 3, blank(64, 16)
     module = kernel.trace(a, a.copy(), out, target=pypto.Target(cube_cores=1, vector_cores=2))
     assert pypto.debug.verify_passes(pypto.compile(module), a, a.copy(), out)
+
+
+@pytest.mark.parametrize("offsets", [[2, 0, 0], [0, 16, 0]], ids=["batch", "rows"])
+def test_a_product_with_no_cells_feeds_vector_work(offsets):
+    def body(a, b, out):
+        pypto.assemble(pypto.abs(pypto.matmul(pypto.view(a, [2, 16, 16], offsets), b, F32)), [0, 0, 0], out)
+
+    check_writes(body, [count(2, 16, 16), count(2, 16, 16)], blank(2, 16, 16))

@@ -101,5 +101,6 @@ class Estimates:
 
     @staticmethod
     def bound(extent: Expr) -> float:
+        """At least 1, so that an estimate can divide by it."""
         most = extent.upper_bound()
-        return most if math.isfinite(most) else _UNKNOWN_EXTENT
+        return max(1, most) if math.isfinite(most) else _UNKNOWN_EXTENT
