@@ -207,6 +207,17 @@ def test_an_epilogue_means_the_same_when_evaluated_and_after_a_split(case):
     assert_array_equal(evaluate(module, inputs)[0], expected)
 
 
+def test_a_bias_or_scales_may_be_a_column_of_a_matrix():
+    def biased(a, b, columns):
+        return wide(a, b) + pypto.cast(pypto.transpose(columns[:, :1], 0, 1), F32)
+
+    def scaled(a, b, columns):
+        return pypto.matmul(a, b, F16, extend_params={"scale_tensor": pypto.transpose(columns[:, :1], 0, 1)})
+
+    run(biased, [A, B, np.hstack([ROW.T, -ROW.T])], (SUMS + ROW).astype("f"))
+    run(scaled, [QA, QB, np.hstack([PACKED.T, 0 * PACKED.T])], (SUMS * FACTORS).astype("e"))
+
+
 def test_a_bias_is_folded_in_a_loop_with_a_short_last_trip():
     @pypto.jit
     def kernel(a, b, row, c):

@@ -125,7 +125,7 @@ class StagePlanner:
             stage.members.insert(0, write)
             self._plan_value(view)
         stage.add(op)
-        self._demand_window(op, 0, stage, lambda window: window.is_contiguous_along(-1))
+        self._demand_window(op, 0, stage, _has_dense_rows)
 
     # Values
 
@@ -197,8 +197,9 @@ class StagePlanner:
             stage.add(op)
         for stage, placement in demands:
             if isinstance(op, pypto.MatmulOp):
+                matrices = 2 + len(op.scales)
                 for index in range(len(op.operands)):
-                    self._demand_window(op, index, stage, _suits_the_cube)
+                    self._demand_window(op, index, stage, _suits_the_cube if index < matrices else _has_dense_rows)
             elif placement is not None:
                 for value, wanted in stage.space.place_operands(op, placement):
                     self._demand(value, stage, wanted)
@@ -297,6 +298,11 @@ def _one_on_each_path(op: Operation, demands: list[Demand]) -> bool:
             arms[branch], inner = inner.parent, branch
         paths.append(arms)
     return all(any(a[branch] is not b[branch] for branch in a.keys() & b.keys()) for a, b in combinations(paths, 2))
+
+
+def _has_dense_rows(window: Window) -> bool:
+    """What a sort needs of its lines, and a matmul of its bias and its channel scales."""
+    return window.is_contiguous_along(-1)
 
 
 def _suits_the_cube(window: Window) -> bool:
