@@ -73,12 +73,13 @@ class ChainTiles(RewritePattern):
         if (cores := self._cores_for(matmul)) < 2:
             return
 
-        def may_read(view: pypto.ViewOp, boxes: Sequence[Box], made: Box) -> bool:
+        def may_read(read: pypto.ViewOp | pypto.TakeOp, boxes: Sequence[Box], made: Box) -> bool:
             """Nothing may overwrite it on the way but the very tile that reads it."""
-            access = access_of(view, self._indices)
+            access = access_of(read, self._indices)
             assert access is not None
             return all(
                 other.op is write
+                and isinstance(read, pypto.ViewOp)
                 and other.shares_axes_with(access)
                 and {box.moved(access.offsets) for box in boxes} == {made.moved(other.offsets)}
                 for other in self._order.conflicts(access, last)

@@ -66,8 +66,8 @@ class Chain:
     """Those that it is computed from, in program order."""
     user: Operation | None
     """The write that it is for, if it has just that user."""
-    may_read: Callable[[pypto.ViewOp, Sequence[Box], Box], bool]
-    """Whether some boxes of a view could be read when the given box of the value is computed."""
+    may_read: Callable[[pypto.ViewOp | pypto.TakeOp, Sequence[Box], Box], bool]
+    """Whether some boxes of a view or a take could be read when the given box of the value is computed."""
     indices: IndexAnalysis
     target: Target
     cores: int
@@ -79,8 +79,10 @@ class Chain:
         box = grid.box([ZERO if n == 1 else Expr.of(self.indices.variable(None, ZERO, n - 1)) for n in grid.counts])
 
         def is_kept_whole(op: pypto.TensorOp, boxes: Sequence[Box], parts: Parts) -> bool:
+            if isinstance(op, pypto.ViewOp | pypto.TakeOp) and not self.may_read(op, boxes, box):
+                return True
             if isinstance(op, FREE):
-                return isinstance(op, pypto.ViewOp) and not self.may_read(op, boxes, box)
+                return False
             takers = list(_takers(op.result))
             if op.result is not self.value and any(x not in parts.steps and x is not self.user for x in takers):
                 return True

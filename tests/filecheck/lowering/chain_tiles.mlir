@@ -49,3 +49,30 @@ func.func @a_factor_that_is_overwritten_is_read_first(%a: memref<2048x2048xf32>)
   pypto.assemble %e into %a[%c0, %c0] : tensor<2048x2048xf32>, memref<2048x2048xf32>
   func.return
 }
+
+// A take may read any cell, so it can neither wait for the loop nor share its buffer with the loop's stores.
+// CHECK-LABEL: @a_table_that_is_overwritten_is_read_first
+// CHECK: pypto.take %table
+// CHECK: pypto.take %out
+// CHECK: into %table
+// CHECK: scf.for
+// CHECK-NOT: pypto.take
+// CHECK: func.return
+func.func @a_table_that_is_overwritten_is_read_first(
+  %a: memref<2048x2048xf16>, %at: memref<2048x1xi32>, %table: memref<2048x1xf32>, %out: memref<2048x2048xf32>
+) {
+  %c0 = arith.constant 0 : index
+  %i = pypto.view %at[%c0, %c0] : memref<2048x1xi32> -> tensor<2048x1xi32>
+  %x = pypto.take %table[%i] : memref<2048x1xf32>, tensor<2048x1xi32> -> tensor<2048x1xf32>
+  %y = pypto.take %out[%i] : memref<2048x2048xf32>, tensor<2048x1xi32> -> tensor<2048x1xf32>
+  %new = pypto.bitcast %i : tensor<2048x1xi32> -> tensor<2048x1xf32>
+  pypto.assemble %new into %table[%c0, %c0] : tensor<2048x1xf32>, memref<2048x1xf32>
+  %t = pypto.view %a[%c0, %c0] : memref<2048x2048xf16> -> tensor<2048x2048xf16>
+  %p = pypto.matmul %t, %t : tensor<2048x2048xf16>, tensor<2048x2048xf16> -> tensor<2048x2048xf32>
+  %s = pypto.add %x, %y : tensor<2048x1xf32>, tensor<2048x1xf32> -> tensor<2048x1xf32>
+  %b = pypto.broadcast %s axes [1] : tensor<2048x1xf32> -> tensor<2048x2048xf32>
+  %m = pypto.mul %p, %b : tensor<2048x2048xf32>, tensor<2048x2048xf32> -> tensor<2048x2048xf32>
+  %e = pypto.exp %m : tensor<2048x2048xf32> -> tensor<2048x2048xf32>
+  pypto.assemble %e into %out[%c0, %c0] : tensor<2048x2048xf32>, memref<2048x2048xf32>
+  func.return
+}
