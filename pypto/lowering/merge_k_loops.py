@@ -18,7 +18,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 from pypto.dialects import pypto
 from pypto.lowering.analysis.accesses import root_of
 from pypto.lowering.analysis.functions import host_functions, stages_in
-from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, varies_in
 from pypto.lowering.analysis.index_expr import Expr, Variable, at_least, ceil_divide, equal
 from pypto.lowering.analysis.window import box_window, read_window
 from pypto.lowering.matmul.parts import remade
@@ -91,7 +91,7 @@ class _Loop:
                 return None
         if not isinstance(product, pypto.MatmulOp) or not product.gives_plain_sums or product.scales:
             return None
-        box = (*indices.exprs(write.offsets), *indices.extents(write.source))
+        box = (*indices.exprs(write.offsets), *indices.extents(write.source), *indices.extents(write.buffer))
         return _Update(write, product, adds) if all(map(self._is_invariant, box)) else None
 
     def _windows(self, update: _Update) -> list[object]:
@@ -107,30 +107,34 @@ class _Loop:
         order = list(range(pypto.rank_of(value)))
         while isinstance(view := value.owner, pypto.TransposeOp):
             order, value = [view.permutation.get_values()[axis] for axis in order], view.source
-        if not (isinstance(view, pypto.ViewOp) and self._loop.is_ancestor(view)) or root_of(view.buffer) is root_of(
-            written
-        ):
+        if not (isinstance(view, pypto.ViewOp) and self._loop.is_ancestor(view)):
             return None
-        axis, offsets, extents = (
-            order[k_axis],
-            list(self._indices.exprs(view.offsets)),
-            list(self._indices.extents(value)),
-        )
+        if root_of(view.buffer) is root_of(written):
+            return None
+        offsets, extents = list(self._indices.exprs(view.offsets)), list(self._indices.extents(value))
+        axis = order[k_axis]
         offset, extent = offsets[axis], extents[axis]
         earlier = Expr.of(self._indices.variable(None, self.start, self.stop - self._step - 1))
         gap = self._at(offset, earlier + self._step) - self._at(offset + extent, earlier)
         last = self.start + (ceil_divide(self.stop - self.start, self._step) - 1) * self._step
         offsets[axis] = self._at(offset, self.start)
         extents[axis] = self._at(offset + extent, last) - offsets[axis]
-        fits = gap.surely_at_least(0) and gap.surely_at_most(0) and all(map(self._is_invariant, offsets + extents))
+        box = (*offsets, *extents, *self._indices.extents(view.buffer))
+        fits = gap.surely_at_least(0) and gap.surely_at_most(0) and all(map(self._is_invariant, box))
         return _Factor(view.buffer, offsets, extents, order) if fits else None
 
     def _at(self, expr: Expr, index: Expr) -> Expr:
         return expr.substitute({self._index: index})
 
     def _is_invariant(self, expr: Expr) -> bool:
-        sources = (variable.source for variable in expr.variables())
-        return not any(isinstance(source, SSAValue) and self._loop.is_ancestor(source.owner) for source in sources)
+        return not varies_in(self._loop, expr)
+
+    def outside(self, buffer: SSAValue, builder: IRBuilder) -> SSAValue:
+        """A name for `buffer` that outlives the loop."""
+        if not self._loop.is_ancestor(buffer.owner):
+            return buffer
+        sizes = builder.sizes(builder.extents(buffer))
+        return builder.value(pypto.AliasOp(root_of(buffer), sizes, pypto.element_type(buffer)))
 
 
 @dataclass
@@ -150,12 +154,16 @@ class MergeTrips(RewritePattern):
             return
         builder, offsets = IRBuilder(rewriter, self.indices, product), self.indices.exprs(write.offsets)
         with builder.when(at_least(loop.stop, loop.start + 1)):
-            factors = [builder.transpose(builder.view(*factor[:3]), factor.order) for factor in (lhs, rhs)]
+            factors = [
+                builder.transpose(builder.view(loop.outside(x.buffer, builder), x.offsets, x.extents), x.order)
+                for x in (lhs, rhs)
+            ]
             sums = remade(builder, product, factors, product.epilogue)
             builder.stand_for(write)
+            buffer = loop.outside(write.buffer, builder)
             if adds and not write.accumulate:
-                sums = builder.value(pypto.AddOp(builder.view(write.buffer, offsets, builder.extents(sums)), sums))
-            builder.assemble(sums, write.buffer, offsets, accumulate=bool(write.accumulate))
+                sums = builder.value(pypto.AddOp(builder.view(buffer, offsets, builder.extents(sums)), sums))
+            builder.assemble(sums, buffer, offsets, accumulate=bool(write.accumulate))
         rewriter.erase(op)
 
 

@@ -118,7 +118,7 @@ def _keep_apart(accesses: list[Access], core: Expr, device: pypto.DeviceOp) -> b
         # Each trip of a loop has the same bytes for its workspace, but those of an independent one share no others.
         loops = (op for op in ancestors(access.op) if isinstance(op, scf.ForOp) and device.is_ancestor(op))
         repeating = [loop for loop in loops if is_workspace or INDEPENDENT not in loop.attributes]
-        layout = [shift, half, *(first.shape[1:] if is_workspace else ())]
+        layout = [shift, half, *first.shape[1:]]
         if any(varies_in(loop, expr) for loop in repeating for expr in layout):
             return False
         rules.add((axes[0], shift, half))

@@ -287,3 +287,17 @@ def test_a_value_that_both_arms_of_a_branch_need_is_not_left_to_one():
     x, out = randn(8, 40), randn(8, 40)
     kernel(x, np.ones(1, np.int32), out)
     np.testing.assert_allclose(out, x.max(1, keepdims=True) + x * x.sum(1, keepdims=True), rtol=1e-5, atol=1e-5)
+
+
+def test_trips_that_reshape_a_buffer_differently_may_meet():
+    @pypto.jit
+    def kernel(x):
+        for i in pypto.loop(1, 5):
+            width = (5 - i) * 64
+            rows = pypto.reshape(x, [768 // width, width], inplace=True)
+            rows[i : i + 1, :64] = rows[i : i + 1, :64] * 2.0 + 1.0
+
+    x, expected = np.zeros((2, 768), np.float32)
+    expected[256:320] = expected[384:448] = 3
+    kernel(x)
+    np.testing.assert_array_equal(x, expected)

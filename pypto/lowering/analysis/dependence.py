@@ -13,7 +13,7 @@ from xdsl.ir import Block, SSAValue
 from pypto.dialects import pypto
 from pypto.dialects.annotations import INDEPENDENT
 from pypto.lowering.analysis.accesses import Access, accesses_within
-from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_analysis import IndexAnalysis, varies_in
 from pypto.lowering.analysis.index_expr import ZERO, Application, Expr, Kind, Variable
 
 _MAX_BOXES = 48
@@ -85,7 +85,9 @@ class _Iterations:
         )
 
     def never_meet(self, boxes: list[Access]) -> bool:
-        if not all(box.shares_axes_with(boxes[0]) for box in boxes):
+        # Under an alias whose rows change in length, one position is different cells in different iterations.
+        keeps_strides = not any(varies_in(self._loop, extent) for extent in boxes[0].shape[1:])
+        if not keeps_strides or not all(box.shares_axes_with(boxes[0]) for box in boxes):
             return False
         conflicting = [(a, b) for a, b in pairs(boxes, repeat=2) if a.writes or b.writes]
         return any(

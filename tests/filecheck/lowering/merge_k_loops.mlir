@@ -31,3 +31,24 @@ func.func @one_factor_stands_still(%a: memref<16x4096xf16>, %b: memref<4096x16xf
   }
   func.return
 }
+
+// CHECK-LABEL: @aliases_made_in_the_loop
+// CHECK-NOT: scf.for
+// CHECK: [[A:%.*]] = pypto.alias %a
+// CHECK: pypto.view [[A]][{{.*}} -> tensor<16x256xf16>
+// CHECK: [[C:%.*]] = pypto.alias %c
+// CHECK: into [[C]][
+func.func @aliases_made_in_the_loop(%a: memref<4096xf16>, %b: memref<256x16xf16>, %c: memref<256xf32>) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  %k = arith.constant 256 : index
+  scf.for %i = %c0 to %k step %c64 {
+    %rows = pypto.alias %a : memref<4096xf16> -> memref<16x256xf16>
+    %square = pypto.alias %c : memref<256xf32> -> memref<16x16xf32>
+    %x = pypto.view %rows[%c0, %i] : memref<16x256xf16> -> tensor<16x64xf16>
+    %y = pypto.view %b[%i, %c0] : memref<256x16xf16> -> tensor<64x16xf16>
+    %sums = pypto.matmul %x, %y : tensor<16x64xf16>, tensor<64x16xf16> -> tensor<16x16xf32>
+    pypto.assemble %sums into %square[%c0, %c0] accumulate : tensor<16x16xf32>, memref<16x16xf32>
+  }
+  func.return
+}
