@@ -112,7 +112,7 @@ def _side(device: pypto.DeviceOp) -> type[pto.Section] | None:
 
 
 def _cores_per_group(device: pypto.DeviceOp) -> int:
-    return 1 if needs_cube(device) else 2
+    return 2 if _side(device) is pto.SectionVectorOp else 1
 
 
 @dataclass(frozen=True)

@@ -337,3 +337,17 @@ def test_state_that_is_read_before_it_is_set_is_reported():
 
     with pytest.raises(pypto.UninitializedError, match="total"):
         kernel(randn(64, 16), randn(16, 16), randn(16, 16))
+
+
+def test_a_launch_whose_products_are_all_empty_joins_its_neighbour():
+    def kernel(a, x, product, unused, out):
+        product[:] = pypto.matmul(a, a, F32)
+        for i in pypto.loop(0, 512, 128):
+            unused[i:] = pypto.matmul(pypto.view(a, [64, 256], [256, 0]), a, F32)
+            out[i : i + 128] = pypto.exp(x[i : i + 128])
+
+    arguments = [halves(256, 256), randn(512, 256), randn(256, 256), randn(512, 256), randn(512, 256, seed=1)]
+    joined = pypto.compile(kernel, *arguments, target=TWO_GROUPS)
+    joined(*arguments)
+    np.testing.assert_allclose(arguments[-1], np.exp(arguments[1]), rtol=1e-5)
+    assert joined.ir("pto").count("pypto.launch") == 1
