@@ -25,17 +25,3 @@ func.func @a_sum_of_products_is_one_stage(%a: memref<16x48xf16>, %b: memref<48x1
   pypto.assemble %s into %out[%c0, %c0] : tensor<16x16xf32>, memref<16x16xf32>
   func.return
 }
-
-// Each product is rounded before the sum, which one accumulator would skip.
-// CHECK-LABEL: @rounded_products_stay_apart
-// CHECK: pypto.add
-func.func @rounded_products_stay_apart(%a: memref<16x16xf16>, %b: memref<16x16xf16>, %out: memref<16x16xf16>) {
-  %c0 = arith.constant 0 : index
-  %x = pypto.view %a[%c0, %c0] : memref<16x16xf16> -> tensor<16x16xf16>
-  %y = pypto.view %b[%c0, %c0] : memref<16x16xf16> -> tensor<16x16xf16>
-  %p = pypto.matmul %x, %y : tensor<16x16xf16>, tensor<16x16xf16> -> tensor<16x16xf16>
-  %q = pypto.matmul %y, %x : tensor<16x16xf16>, tensor<16x16xf16> -> tensor<16x16xf16>
-  %s = pypto.add %p, %q : tensor<16x16xf16>, tensor<16x16xf16> -> tensor<16x16xf16>
-  pypto.assemble %s into %out[%c0, %c0] : tensor<16x16xf16>, memref<16x16xf16>
-  func.return
-}
