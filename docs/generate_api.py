@@ -10,8 +10,8 @@ from pypto.frontend.tensor import OPERATIONS, plain_signature
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
-    "Kernels": ["kernel", "recording", "host", "tuner"],
-    "Loops and scalars": ["loops", "scalar"],
+    "Kernels": ["kernel", "recording", "host", "tuner", "loading"],
+    "Loops and scalars": ["loops", "scalar", "dtypes"],
     "Creation": ["creation"],
     "Views and writes": ["views", "reshape"],
     "Layout": ["layout"],

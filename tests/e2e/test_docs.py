@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import pypto
+from pypto.lowering.pipeline import OPTIONS, PASSES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,11 +42,43 @@ def test_ir_examples_compile(page):
             assert "pto.tstore" in pypto.compile(block[1]).ir("pto")
 
 
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each link within the project."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_resolve(page):
-    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [(file.name, anchor) for file, anchor in links(page) if anchor and anchor not in anchors(file)] == []
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert {page.resolve() for page in others} <= {file for file, _ in links(readme)}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_are_named_exist(page):
+    named = re.findall(r"`([\w/]+/\w+\.(?:py|mlir|pto|hpp))`", prose(page))
+    assert [name for name in named if not (ROOT / name).exists() and not any((ROOT / "pypto").rglob(name))] == []
+
+
+def test_the_table_of_passes_is_the_pipeline():
+    rows = re.findall(r"(?m)^\| (`p\w*to-.*?) \|.*\|(.*)\|$", prose(ROOT / "docs/passes.md"))
+    names, options = (re.findall(r"`(.*?)`", "".join(column)) for column in zip(*rows, strict=True))
+    assert [*names, "pypto-pipeline"] == list(PASSES)
+    assert sorted(options) == sorted(OPTIONS)
 
 
 def test_the_first_example_reports_its_result_and_pipe_use(capsys):
