@@ -157,6 +157,7 @@ class MemoryEmitter(FunctionEmitter):
         return [address, *(self.let("int64_t", "valid", extent) if _is_resized(tile) else extent for extent in valid)]
 
     def _emit_reinterpretation(self, op: pto.Reinterpretation) -> None:
+        """The valid region is that of `interpreter.declarations.inherited`."""
         source, result = pto.tile_type(op.source), op.result.type
         address, rows, cols = self._snapshot(op.source)
         inherited: Sequence[str | None] = (None, None)
@@ -168,8 +169,10 @@ class MemoryEmitter(FunctionEmitter):
             if 1 in source.shape and 1 in result.shape and source.element_bytes == result.element_bytes:
                 length = _product(rows, cols)
                 partial = ("1", length) if result.rows == 1 else (length, "1")
-            else:
+            elif source.rows == result.rows and source.is_row_major and result.is_row_major:
                 partial = rows, f"{cols} * {source.element_bytes} / {result.element_bytes}"
+            else:
+                partial = str(result.rows), str(result.cols)
             inherited = [
                 self.let("int64_t", "valid", f"{is_whole} ? {size} : {extent}") if static is None else None
                 for static, size, extent in zip(result.valid, result.shape, partial, strict=True)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from cpp_support import TESTS, compile_cpp, needs_compiler, run_cpp
+from tile_kernels import Kernel, tile_type
 
 import pypto
 from pypto.backend import emit
@@ -107,6 +108,18 @@ def test_carried_tiles_views_parts_and_awkward_names(tmp_path, route):
     expected = np.zeros_like(y)
     expected[1:6, 5:13] = x[8:13, 16:24] * -2.5 * -2.5 * -2.5
     np.testing.assert_array_equal(y, expected)
+
+
+def test_a_reshape_that_breaks_up_the_valid_region_is_all_valid(tmp_path):
+    k = Kernel()
+    k.load(x := randn(4, 16), at=0)
+    part, type = k.tile((4, 16), valid=(3, 16), at=0), tile_type((8, 8), valid="??")
+    square = k.define(f"pto.treshape {part} : {part.type} -> {type}", type)._replace(shape=(8, 8), dtype="f")
+    doubled = k.op("tadd", [square, square], square)
+    simulated = k.store(doubled)
+    k.run()
+    run_cpp(tmp_path, emit(k.module(), "cpp"), "launch_kernel(a[0], a[1]);", x, native := np.zeros((8, 8), "f"))
+    np.testing.assert_array_equal([simulated, native], [2 * x.reshape(8, 8)] * 2)
 
 
 def test_scalar_arithmetic_matches_the_simulator(tmp_path):
