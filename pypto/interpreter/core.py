@@ -166,7 +166,7 @@ class Core:
         self.ordering.drain()
 
     def signal(self, pipe: int, op: Operation) -> Signal:
-        self.ordering.require_no_early_wait()
+        self.ordering.require_sets_before(op)
         return Signal(self.member, self.ordering.release(pipe), op)
 
     def receive(self, pipe: int, signal: Signal) -> None:

@@ -108,7 +108,7 @@ class Ordering:
 
     def drain(self) -> None:
         """A barrier over all pipes."""
-        self.require_no_early_wait()
+        self._require_no_early_wait()
         everything = [tick()] * LANES + [max(lane) for lane in list(zip(*self.clocks, strict=True))[LANES:]]
         self.acquire(SCALAR, everything)
 
@@ -148,33 +148,47 @@ class Ordering:
         return None
 
     def wait_flag(self, flag: Flag, op: Operation, may_be_early: bool = False) -> None:
-        """A wait holds only its own pipe, so its set may be issued later, unless that pipe is the one that issues."""
+        """A wait holds only its own pipe, so its set may be issued later, unless that pipe issues or runs the set."""
         if (pending := self._pending.pop(flag, None)) is not None:
             self.acquire(flag[1], pending[0])
             self._last_waits[flag] = tick(), op
+        elif flag[1] in (SCALAR, flag[0]):
+            self._require_no_early_wait()
+            raise self._never_ends(flag, op)
+        elif not may_be_early:
+            raise self._awaits_later_set(flag, op, "in a module with a host function the set must be issued first")
         elif flag in self._early_waits:
-            self.require_no_early_wait()
-        elif may_be_early and flag[1] != SCALAR:
+            self.require_sets_before(op)
+        else:
             # The set will follow at least what its pipe has been given by now.
             self.acquire(flag[1], self.release(flag[0]))
             self._early_waits[flag] = tick(), op
             self._overdrawn.setdefault(flag, op)
-        else:
-            self.require_no_early_wait()
-            raise self._never_ends(flag, op)
 
-    def require_no_early_wait(self) -> None:
+    def require_sets_before(self, op: Operation) -> None:
+        """Before a signal, whose clock a later set could not amend, or a second early wait for one flag."""
+        for flag, (_, wait) in self._early_waits.items():
+            raise self._awaits_later_set(flag, wait, f"the simulator needs the set before {describe(op)}")
+
+    def _require_no_early_wait(self) -> None:
+        """Where nothing more is issued until every wait has ended."""
         for flag, (_, op) in self._early_waits.items():
             raise self._never_ends(flag, op)
 
-    def _never_ends(self, flag: Flag, wait: Operation, reason: str = "") -> HazardError:
-        lines = [f"this wait never ends: no pto.set_flag{describe_flag(flag)} is pending before it", reason]
+    def _awaits_later_set(self, flag: Flag, wait: Operation, limit: str) -> HazardError:
+        """`limit` says why the run does not go on to look for that set."""
+        return self._never_ends(
+            flag, wait, f"the chip allows that order, but {limit}", ", unless its set is issued later"
+        )
+
+    def _never_ends(self, flag: Flag, wait: Operation, reason: str = "", proviso: str = "") -> HazardError:
+        lines = [f"this wait never ends{proviso}: no pto.set_flag{describe_flag(flag)} is pending before it", reason]
         if (first := self._overdrawn.get(flag, wait)) is not wait:
             lines.append(f"nor was one before {describe(first)}, which took a later one")
         return HazardError("\n".join(filter(None, lines)), location_of(wait))
 
     def finish(self) -> None:
-        self.require_no_early_wait()
+        self._require_no_early_wait()
         for flag, (_, op) in self._pending.items():
             raise HazardError(
                 f"the flag {describe_flag(flag)} is still set when the kernel returns\n"

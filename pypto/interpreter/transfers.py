@@ -11,7 +11,7 @@ from xdsl.interpreter import Interpreter, register_impls
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import numpy_dtype
-from pypto.errors import CompileError
+from pypto.errors import CompileError, HazardError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
 from pypto.interpreter.conversion import widen
@@ -27,6 +27,13 @@ from pypto.interpreter.semantics.movement import drain
 from pypto.interpreter.tiles import TileHandle
 from pypto.interpreter.traffic import ADD, READ, WRITE
 from pypto.interpreter.windows import COMBINERS, View, corner_for, disagreement, loaded_pattern, locate, window_pattern
+
+
+def _self_overlap(window: View) -> str:
+    return (
+        "some cells of this window share bytes, so what a store leaves there is undefined\n"
+        f"its shape is {list(window.shape)} and its strides are {list(window.strides)}"
+    )
 
 
 @register_impls
@@ -76,7 +83,10 @@ class TransferFunctions(ChipFunctions):
             reads = [tile, *(corner(scale, 1, tile.shape[1]) for scale in scales)]
             if (window := corner_for(args[-1], tile)).shape != args[-1].shape and tile.pattern:
                 chip.object_to(op, CompileError(disagreement(args[-1], tile), location_of(op)))
-            return window_pattern(window, tile, itemsize), demand_of(op, chip.target, reads, ())
+            pattern = window_pattern(window, tile, itemsize)
+            if pattern.size < tile.shape[0] * tile.shape[1] * itemsize:
+                chip.object_to(op, HazardError(_self_overlap(window), location_of(op)))
+            return pattern, demand_of(op, chip.target, reads, ())
 
         def read_scale(scale: Any, cols: int) -> tuple[Any, PoisonIds | None]:
             if isinstance(scale, TileHandle):

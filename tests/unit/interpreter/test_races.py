@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tile_kernels import IDEAL, Kernel, Value, faulty, numbers, tile_type
 
+from pypto.driver.parsing import parse_module
 from pypto.errors import HazardError, PyptoWarning
 from pypto.interpreter import Simulator
 from pypto.interpreter.extents import overlapping_pairs, shared_range, strided, union_size
@@ -254,6 +255,46 @@ def test_a_set_that_is_stuck_behind_its_own_wait(ends):
     for way in (simulator.run, simulator.profile):
         with pytest.raises(HazardError, match=r"kernel.pto:\d+.*never ends"):
             way([])
+
+
+@pytest.mark.parametrize(
+    "between,limit",
+    [
+        ("pto.wait_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]", "needs the set before pto.wait_flag at kernel.pto:3"),
+        ("pto.get_buf[<TLOAD>, 0] pto.rls_buf[<TLOAD>, 0]", "needs the set before pto.rls_buf at kernel.pto:3"),
+    ],
+)
+def test_an_early_wait_that_cannot_be_followed_is_not_called_a_certain_hang(between, limit):
+    k = Kernel("a5")
+    flag_ends(k, "wait:MTE2:V")
+    k.add(between)
+    flag_ends(k, "set:MTE2:V")
+    with pytest.raises(HazardError, match=rf"(?s)kernel.pto:2.*unless its set is issued later.*{limit}"):
+        k.run()
+
+
+def test_a_launched_kernel_must_issue_the_set_first():
+    text = """
+    func.func @kernel() {
+      pto.wait_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]
+      pto.set_flag[<PIPE_MTE2>, <PIPE_V>, <EVENT_ID0>]
+      return
+    }
+    func.func @main() attributes {pypto.host} {
+      %one = arith.constant 1 : index
+      pypto.launch @kernel[%one]()
+      return
+    }"""
+    with pytest.raises(HazardError, match=r"(?s)kernel.pto:3.*the chip allows that order, but .* a host function"):
+        Simulator(parse_module(text, "kernel.pto")).run([])
+
+
+@pytest.mark.filterwarnings("error")
+@faulty(PyptoWarning, "cells of this window share bytes", r"strides are \[7, 1\]")
+def test_a_store_whose_rows_overlap(fault):
+    k = Kernel()
+    k.op("tstore", [k.load(numbers((4, 8)))], k.window(k.argument(np.zeros(32, "f")), (4, 8), (8 - fault, 1)))
+    k.run()
 
 
 def test_an_early_wait_does_not_order_what_is_issued_after_it():
