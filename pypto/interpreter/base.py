@@ -7,7 +7,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import ModuleOp, ShapedType
+from xdsl.dialects.builtin import ModuleOp, ShapedType, UnrealizedConversionCastOp
 from xdsl.interpreter import _IMPL_OP_TYPE_KEY, Interpreter, InterpreterFunctions, OpImplResult, PythonValues
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
@@ -25,6 +25,11 @@ BlockRunner = Callable[..., PythonValues]
 _Frame = list[Any]
 _Step = Callable[[_Frame], None]
 _Prepare = TypeVar("_Prepare", bound=Callable[..., Runner])
+
+
+def is_arithmetic(op: Operation) -> bool:
+    """`arith`, and the cast by which an integer changes its sign."""
+    return op.dialect_name() == "arith" or isinstance(op, UnrealizedConversionCastOp)
 
 
 def prepares(op_type: type[Operation]) -> Callable[[_Prepare], Any]:
@@ -156,7 +161,7 @@ class PreparedInterpreter(Interpreter):
         poison = next((value for value in values if isinstance(value, Poison)), None)
         if poison is None:
             return False
-        if op.dialect_name() != "arith":
+        if not is_arithmetic(op):
             role = "decides a branch or a loop" if op.regions else "is used as an address or an extent"
             raise UninitializedError(f"a value that nothing wrote {role}\n{poison.origin}", location_of(op)) from None
         for result in op.results:

@@ -14,6 +14,7 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.elements import is_element
 from pypto.errors import OutOfBoundsError, PyptoError
 from pypto.interpreter.arguments import first_positions, with_copies
+from pypto.interpreter.base import is_arithmetic
 from pypto.interpreter.core import NeedsValues
 from pypto.interpreter.instructions import placing_operands
 from pypto.interpreter.simulator import Simulator
@@ -30,7 +31,7 @@ def _deciding_operands(op: Operation) -> Iterable[SSAValue]:
     """The numbers that decide what an op touches, whether it runs, or whether it fails."""
     if op.regions or isinstance(op, _PASS_VALUES_ON):
         return controls(op)
-    if op.dialect_name() == "arith":
+    if is_arithmetic(op):
         if isinstance(op, arith.SelectOp):
             # It passes on the poison of one side alone.
             return [op.cond]

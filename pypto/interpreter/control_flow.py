@@ -21,6 +21,12 @@ def _unwrapping(op: Operation, run: Runner) -> Runner:
     return (lambda *args: run(*args)[0]) if len(op.results) == 1 else run
 
 
+def loop_range(start: int, stop: int, step: int) -> range:
+    if step <= 0:
+        raise ArgumentValueError(f"a loop's step must be positive, but it is {step}")
+    return range(start, stop, step)
+
+
 def while_tests(op: scf.WhileOp) -> Iterator[int]:
     """An item for each time that the loop may test its condition, and then a refusal."""
     yield from range(WHILE_TRIPS.most + 1)
@@ -53,9 +59,7 @@ class ControlFlowFunctions(InterpreterFunctions):
         body = interpreter.region_runner(op.body)
 
         def run(start: int, stop: int, step: int, *carried: Any) -> PythonValues:
-            if step <= 0:
-                raise ArgumentValueError(f"a loop's step must be positive, but it is {step}")
-            for index in range(start, stop, step):
+            for index in loop_range(start, stop, step):
                 carried = body(index, *carried)
             return carried
 

@@ -22,13 +22,14 @@ from pypto.backend.fast.memory import Floorplan, GlobalMemory, aligned_zeros
 from pypto.backend.fast.native import NativeKernel, Setting, host_machine
 from pypto.backend.fast.python_worker import PythonKernel
 from pypto.backend.fast.runners import Runners
-from pypto.backend.fast.source import Action, Unsupported, callee_of, compile_function, locate
+from pypto.backend.fast.source import Action, Unsupported, callee_of, compile_function
 from pypto.backend.fast.verdicts import Verdicts
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import HOST, argument_names
 from pypto.errors import PyptoError, PyptoWarning
 from pypto.interpreter.blas import one_blas_thread
 from pypto.interpreter.buffer import Buffer, Pointer
+from pypto.interpreter.generated import located
 from pypto.interpreter.host import workspace_maker
 from pypto.interpreter.launch import Kernel
 from pypto.interpreter.scalars import fitter
@@ -98,9 +99,8 @@ class FastEngine:
                         results = main(block_dim, *values)
                 else:
                     results = main(block_dim, *values)
-        except PyptoError as error:
-            locate(error)
-            raise
+        except (PyptoError, RecursionError) as error:
+            raise located(error) from None
         return results and tuple([result.array if type(result) is Buffer else result for result in results])
 
     def left_to_python(self) -> list[Operation]:

@@ -20,9 +20,9 @@ from xdsl.traits import IsTerminator
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import size_of
-from pypto.errors import ArgumentValueError, CompileError
-from pypto.interpreter.base import Runner
-from pypto.interpreter.control_flow import while_tests
+from pypto.errors import CompileError
+from pypto.interpreter.base import Runner, is_arithmetic
+from pypto.interpreter.control_flow import loop_range, while_tests
 from pypto.interpreter.declarations import checked_index
 from pypto.interpreter.timing.slicing import READS, Flow
 from pypto.interpreter.timing.source import Code, Source, Term
@@ -70,12 +70,6 @@ def _inline(op: Operation, operands: Sequence[Term]) -> str | None:
         return f"{{0}} {_SIGNED_COMPARISONS[op.predicate.value.data]} {{1}}"
     by_positive = isinstance(operands[-1], int) and operands[-1] > 0
     return _INLINE.get(op.name) or (_INLINE_BY_POSITIVE.get(op.name) if by_positive else None)
-
-
-def _checked_step(step: int) -> int:
-    if step <= 0:
-        raise ArgumentValueError(f"a loop's step must be positive, but it is {step}")
-    return step
 
 
 def _refuse(message: str) -> None:
@@ -136,7 +130,7 @@ class ControlWriter:
             self.source.op = op
             if op.has_trait(IsTerminator):
                 yielded = self.flat(op.operands)
-            elif op.dialect_name() == "arith" or isinstance(op, UnrealizedConversionCastOp):
+            elif is_arithmetic(op):
                 self._arithmetic(op)
             else:
                 self.write_op(op)
@@ -184,7 +178,7 @@ class ControlWriter:
         self.terms.update(zip(op.results, (self.terms[arg] for arg in op.body.block.args[1:]), strict=True))
         with self._loop(op):
             source.assign(carried, self.flat(op.iter_args))
-            with source.suite("for {} in range({}, {}, {})", index, start, stop, source.compute(_checked_step, [step])):
+            with source.suite("for {} in {}", index, source.compute(loop_range, [start, stop, step])):
                 self.scalar_ops += 1
                 source.assign(carried, self.body(op.body))
 

@@ -14,11 +14,12 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.dialects.annotations import HOST, location_of, target_of
-from pypto.errors import ArgumentValueError, CompileError, PyptoError
+from pypto.dialects.annotations import HOST, target_of
+from pypto.errors import ArgumentValueError, PyptoError
 from pypto.interpreter.arguments import bind_arguments, first_positions
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.buffer import Buffer
+from pypto.interpreter.generated import located
 from pypto.interpreter.launch import Kernel, check_block_count
 from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.poison import Origins
@@ -30,7 +31,6 @@ from pypto.interpreter.timing.profile import KernelProfile, PipeCycles, Profile,
 from pypto.interpreter.timing.reads import Log, Reader
 from pypto.interpreter.timing.replay import Core, Replay
 from pypto.interpreter.timing.slicing import Flow, timed_values
-from pypto.interpreter.timing.source import failed_op
 from pypto.interpreter.timing.steps import Step, Steps
 from pypto.interpreter.timing.trace import Recorder, Trace
 from pypto.target import Target
@@ -121,11 +121,8 @@ class CycleModel:
                 run.launch(self._entries, blocks, terms)
             else:
                 deque(self._host(run, *terms), 0)
-        except PyptoError as error:
-            error.location = error.location or location_of(failed_op(error.__traceback__))
-            raise
-        except RecursionError as error:
-            raise CompileError("calls nest too deeply", location_of(failed_op(error.__traceback__))) from None
+        except (PyptoError, RecursionError) as error:
+            raise located(error) from None
         return run
 
 

@@ -5,15 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from types import TracebackType
 from typing import Any
 
 from xdsl.ir import Operation
 
 from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError, PyptoError
+from pypto.interpreter.generated import define
 
-_FILE = "<cycle model>"
 _DEEPEST_INDENT = 98
 """Python's parser takes no more."""
 
@@ -45,7 +44,7 @@ class Source:
         """What the next lines are written for."""
         self._lines: list[str] = []
         self._ops: list[Operation | None] = []
-        self._globals: dict[str, Any] = {"__ops__": self._ops}
+        self._globals: dict[str, Any] = {}
         self._names: dict[int, str] = {}
         self._numbers = itertools.count()
         self._indent = 0
@@ -111,15 +110,5 @@ class Source:
 
     def run(self) -> dict[str, Any]:
         """The names that the lines define."""
-        exec(compile("\n".join(self._lines), _FILE, "exec"), self._globals)
+        define(self._lines, self._ops, self._globals)
         return self._globals
-
-
-def failed_op(traceback: TracebackType | None) -> Operation | None:
-    """The op of the innermost written line that an error passed through."""
-    op = None
-    while traceback is not None:
-        if traceback.tb_frame.f_code.co_filename == _FILE:
-            op = traceback.tb_frame.f_globals["__ops__"][traceback.tb_lineno - 1]
-        traceback = traceback.tb_next
-    return op

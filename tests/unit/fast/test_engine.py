@@ -137,6 +137,13 @@ def test_without_checks_an_endless_loop_meets_the_limit(each_tier, monkeypatch):
         FastEngine(kernel.module(), checks=False).run([])
 
 
+def test_without_checks_endless_recursion_is_an_error(each_tier):
+    call = "func.call @again() : () -> ()\nreturn"
+    module = parse_module(f"func.func @main() {{ {call} }}\nfunc.func private @again() {{ {call} }}", "kernel.pto")
+    with pytest.raises(pypto.CompileError, match=r"kernel.pto:3.*nest too deeply"):
+        FastEngine(module, checks=False).run([])
+
+
 def test_pointers_into_one_array_see_each_others_stores(each_tier):
     kernel, x = Kernel(), numbers((1, 64))
     source, target = (kernel.argument(x) for _ in range(2))

@@ -104,6 +104,15 @@ def test_a_poisoned_scalar_spreads(fault, route):
     k.run()
 
 
+@faulty(UninitializedError, "reached argument 'out'")
+def test_a_poisoned_scalar_may_change_its_sign(fault):
+    k = Kernel()
+    value = k.define(f"builtin.unrealized_conversion_cast {k.get(k.tile((1, 8), 'i'), 0)} : i32 to ui32", "ui32")
+    tile = k.op("tsetval", [k.constant(0 if fault else 7), value], k.load(np.ones((1, 4), np.uint32), (1, 8)))
+    k.store(tile, name="out")
+    k.run()
+
+
 @faulty(UninitializedError, "1 of its 8")
 def test_a_tile_written_element_by_element(fault):
     k = Kernel()

@@ -26,11 +26,11 @@ from pypto.backend.fast.native.planning.steps import (
 )
 from pypto.backend.fast.native.routines.routine import compiled
 from pypto.backend.fast.runners import Runners
-from pypto.backend.fast.source import steps
 from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import PyptoError
 from pypto.interpreter.buffer import Pointer
+from pypto.interpreter.control_flow import loop_range
 from pypto.interpreter.launch import Kernel
 from pypto.interpreter.tiles import TileHandle
 from pypto.interpreter.windows import View
@@ -137,7 +137,7 @@ class _Frame:
             member.find_tiles()
         values = [self._read(*pair, arguments) for pair in zip(operands, op.operand_types, strict=True)]
         if isinstance(op, scf.ForOp):
-            steps(*values[:3])
+            loop_range(*values[:3])
         if isinstance(op, scf.WhileOp):
             raise WHILE_TRIPS.error("this loop")
         action = self._runners.prepare(op)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerType, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import IndexType, IntegerType
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
@@ -44,6 +44,7 @@ from pypto.backend.fast.source import Unsupported, callee_of, runs_on
 from pypto.dialects import pto, pypto
 from pypto.dialects.elements import is_float
 from pypto.errors import PyptoError
+from pypto.interpreter.base import is_arithmetic
 from pypto.interpreter.instructions import crosses_cores
 from pypto.interpreter.launch import MOST_BLOCKS
 from pypto.limits import WHILE_TRIPS
@@ -114,7 +115,7 @@ class Plan:
         occurrence = Occurrence(op, operands)
         if (declared := self._declarations.plan(occurrence)) is not None:
             return declared
-        if op.dialect_name() == "arith" or isinstance(op, UnrealizedConversionCastOp):
+        if is_arithmetic(op):
             if (result := self._arithmetic(op, operands)) is not None:
                 return [result]
         elif isinstance(op, pypto.CheckRangeOp):
