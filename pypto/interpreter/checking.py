@@ -15,10 +15,10 @@ from pypto.dialects.elements import is_element
 from pypto.errors import OutOfBoundsError, PyptoError
 from pypto.interpreter.arguments import first_positions, with_copies
 from pypto.interpreter.base import is_arithmetic
-from pypto.interpreter.core import NeedsValues
+from pypto.interpreter.chip import NeedsValues
 from pypto.interpreter.instructions import placing_operands
 from pypto.interpreter.simulator import Simulator
-from pypto.interpreter.timing.slicing import READS, Flow, Slice, controls, deciding_values
+from pypto.interpreter.slicing import READS, Flow, Slice, controls, deciding_values
 
 _PASS_VALUES_ON = scf.YieldOp, scf.ConditionOp, func.ReturnOp, func.CallOp, pypto.LaunchOp
 

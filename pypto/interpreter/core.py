@@ -1,18 +1,15 @@
-"""One core of a launch, and the state that all the `pto` functions share."""
+"""One core of a launch, its group, and the races on its memories."""
 
 from __future__ import annotations
 
-import warnings
 from collections import defaultdict
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from xdsl.interpreter import InterpreterFunctions
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from pypto.dialects import pto
-from pypto.errors import HazardError, PyptoError, PyptoWarning
-from pypto.interpreter.base import PreparedInterpreter
+from pypto.errors import HazardError
 from pypto.interpreter.extents import Extent, shared_range
 from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
 from pypto.interpreter.ordering import (
@@ -26,13 +23,8 @@ from pypto.interpreter.ordering import (
     seen_from,
     tick,
 )
-from pypto.interpreter.poison import Origins
-from pypto.interpreter.scheduler import Scheduler
 from pypto.interpreter.tiles import Tile, TileHandle
-from pypto.interpreter.traffic import Traffic
 from pypto.interpreter.unit_flag import UnitFlags
-from pypto.progress import Progress
-from pypto.target import Target
 
 
 class Demand(NamedTuple):
@@ -53,6 +45,16 @@ class Signal(NamedTuple):
     op: Operation
 
 
+GroupState = dict[tuple[Any, ...], Any]
+"""A group's semaphores, queues and tokens."""
+
+
+def core_name(block: int, member: int, group_size: int) -> str:
+    if group_size == 1:
+        return f"core {block}"
+    return f"{f'vector core {member - 1}' if member else 'the cube core'} of block {block}"
+
+
 class Group:
     """The cores that run one block: a single core, or a cube core (member 0) and its vector cores."""
 
@@ -61,13 +63,10 @@ class Group:
     def __init__(self, block: int, blocks: int, size: int):
         self.block, self.blocks, self.size = block, blocks, size
         self.running = size
-        self.state: dict[tuple[Any, ...], Any] = {}
-        """Its semaphores, queues and tokens."""
+        self.state: GroupState = {}
 
     def name_of(self, member: int) -> str:
-        if self.size == 1:
-            return f"core {self.block}"
-        return f"{f'vector core {member - 1}' if member else 'the cube core'} of block {self.block}"
+        return core_name(self.block, member, self.size)
 
 
 class Core:
@@ -193,65 +192,3 @@ def _race(footprint: Footprint, earlier: Access, extent: Extent, later: Access, 
         action(later, verb),
         missing_sync(earlier[1], later[1]),
     )
-
-
-class Launch:
-    __slots__ = ("arrivals", "cores", "traffic", "width")
-
-    def __init__(self, cores: Sequence[Core], width: int, traffic: Traffic):
-        self.cores = cores
-        self.width = width
-        """How many of the cores the chip runs at once. The others wait for their turn."""
-        self.traffic = traffic
-        self.arrivals: dict[pto.KernelKind | None, list[Core]] = {}
-        """The cores that wait at a barrier for all cores of a kind."""
-
-    def members_of(self, group: Group) -> Sequence[Core]:
-        return self.cores[group.block * group.size : (group.block + 1) * group.size]
-
-
-class NeedsValues(Exception):
-    """The checks of an op whose values were to be left out turn out to depend on them."""
-
-    def __init__(self, op: Operation):
-        self.op = op
-
-
-class Chip:
-    """Where the functions for `pto` find the core that is running and the launch that it belongs to."""
-
-    core: Core
-    launch: Launch
-    interpreter: PreparedInterpreter
-    progress: Progress
-
-    def __init__(self, target: Target, has_host: bool, computed: Container[Operation | SSAValue] | None = None):
-        self.target, self.has_host = target, has_host
-        self._computed = computed
-        self.warned: set[Operation] = set()
-        self.origins = Origins()
-        self.scheduler = Scheduler()
-
-    def computes(self, item: Operation | SSAValue) -> bool:
-        """Whether an op gives values and is not only checked, or whether a tile is known to hold the right ones."""
-        return self._computed is None or item in self._computed
-
-    def object_to(self, op: Operation, error: PyptoError) -> None:
-        """Raise a fault that a kernel may get away with. Kernels from elsewhere count on that, and get one warning."""
-        if self.has_host:
-            raise error
-        if op not in self.warned:
-            self.warned.add(op)
-            warnings.warn(str(error), PyptoWarning, stacklevel=1)
-
-    def wait_until(self, can_continue: Callable[[], object], op: Operation, awaited: str) -> None:
-        """Suspend the running core, if need be."""
-        if not can_continue():
-            core, frame = self.core, self.interpreter.frame
-            self.scheduler.suspend(can_continue, op, f"{core} waits for {awaited}")
-            self.core, self.interpreter.frame = core, frame
-
-
-class ChipFunctions(InterpreterFunctions):
-    def __init__(self, chip: Chip):
-        self.chip = chip

@@ -12,7 +12,8 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError, OutOfBoundsError
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
-from pypto.interpreter.core import ChipFunctions, Core, Group, Signal
+from pypto.interpreter.chip import ChipFunctions
+from pypto.interpreter.core import Core, Group, Signal
 from pypto.interpreter.ordering import PIPES, SCALAR, tick
 
 _COUNTER_LIMIT = 15

@@ -12,8 +12,8 @@ from xdsl.interpreter import Interpreter, register_impls
 from pypto.dialects import pto
 from pypto.errors import PyptoError
 from pypto.interpreter.base import Runner, prepares
+from pypto.interpreter.chip import ChipFunctions
 from pypto.interpreter.conversion import widen
-from pypto.interpreter.core import ChipFunctions
 from pypto.interpreter.instructions import demand_of
 from pypto.interpreter.poison import Poison, PoisonIds
 from pypto.interpreter.tiles import TileHandle

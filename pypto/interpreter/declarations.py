@@ -13,8 +13,9 @@ from xdsl.ir import OpResult
 from pypto.dialects import pto
 from pypto.errors import CapacityError, CompileError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.core import Chip, ChipFunctions
+from pypto.interpreter.chip import ChipFunctions
 from pypto.interpreter.layouts import Layout
+from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.ordering import describe
 from pypto.interpreter.poison import Poison
 from pypto.interpreter.tiles import Tile, TileHandle, describe_tile
@@ -75,7 +76,7 @@ def cut(op: pto.SubTile, source: Tile, row: int, col: int, *valid: int) -> Tile:
     return source.part(row, col, op.sizes).with_valid(*valid_region(op.result.type, *extents))
 
 
-def check_address(target: Target, declaration: OpResult, address: int) -> None:
+def _check_address(target: Target, declaration: OpResult, address: int) -> None:
     type, name = pto.tile_type(declaration), describe_tile(declaration)
     if address < 0 or address % pto.BLOCK_BYTES:
         raise CompileError(f"the address of {name} is {address}, but must be a multiple of {pto.BLOCK_BYTES} from 0 up")
@@ -83,37 +84,37 @@ def check_address(target: Target, declaration: OpResult, address: int) -> None:
         raise CapacityError(f"{name} takes bytes {address}:{end} of {type.space}, whose capacity is {capacity} bytes")
 
 
-def place_tile(chip: Chip, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
+def place_tile(memory: OnChipMemory, target: Target, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
     type = pto.tile_type(declaration)
-    check_address(chip.target, declaration, address)
-    return chip.core.memory.tile(Layout.of(type), address, valid_region(type, rows, cols))
+    _check_address(target, declaration, address)
+    return memory.tile(Layout.of(type), address, valid_region(type, rows, cols))
+
+
+def declare(memory: OnChipMemory, target: Target, op: pto.AllocTileOp, numbers: tuple[int, ...]) -> TileHandle:
+    """`numbers` are the address and the run-time extents."""
+    # An op is slow to hash.
+    if (tile := memory.cache.get(key := (id(op), numbers))) is None:
+        extents = numbers[1:] or (0,)
+        tile = memory.cache[key] = place_tile(memory, target, op.result, numbers[0], extents[0], extents[-1])
+    return TileHandle(tile, op.result)
+
+
+def set_valid_shape(type: pto.TileBufType, handle: TileHandle, rows: int, cols: int) -> None:
+    handle.tile = handle.tile.with_valid(*valid_region(type, rows, cols))
 
 
 @register_impls
 class DeclarationFunctions(ChipFunctions):
     @prepares(pto.AllocTileOp)
     def prepare_alloc(self, interpreter: Interpreter, op: pto.AllocTileOp) -> Runner:
-        chip, identity, result = self.chip, object(), op.result
         if op.addr is None:
-            raise CompileError(f"{describe_tile(result)} has no address; run pto-allocate first")
-
-        def run(*args: int) -> TileHandle:
-            cache, key = chip.core.memory.cache, (identity, args)
-            if (tile := cache.get(key)) is None:
-                extents = args[1:] or (0,)
-                tile = cache[key] = place_tile(chip, result, args[0], extents[0], extents[-1])
-            return TileHandle(tile, result)
-
-        return run
+            raise CompileError(f"{describe_tile(op.result)} has no address; run pto-allocate first")
+        chip = self.chip
+        return lambda *numbers: declare(chip.core.memory, chip.target, op, numbers)
 
     @prepares(pto.SetValidShapeOp)
     def prepare_set_valid_shape(self, interpreter: Interpreter, op: pto.SetValidShapeOp) -> Runner:
-        type = pto.tile_type(op.tile)
-
-        def run(handle: TileHandle, rows: int, cols: int) -> None:
-            handle.tile = handle.tile.with_valid(*valid_region(type, rows, cols))
-
-        return run
+        return partial(set_valid_shape, pto.tile_type(op.tile))
 
     @prepares(pto.Reinterpretation)
     def prepare_reinterpretation(self, interpreter: Interpreter, op: pto.Reinterpretation) -> Runner:

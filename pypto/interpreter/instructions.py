@@ -20,7 +20,8 @@ from pypto.dialects.annotations import location_of
 from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import as_element, check_indices
-from pypto.interpreter.core import Chip, ChipFunctions, Demand, NeedsValues
+from pypto.interpreter.chip import Chip, ChipFunctions, NeedsValues
+from pypto.interpreter.core import Demand
 from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.overlap import check_overlap
@@ -45,7 +46,7 @@ def placing_operands(op: pto.Instruction) -> list[int]:
     return [position for position, operand in enumerate(op.operands) if operand in fields]
 
 
-def _scratch_operands(op: pto.Instruction) -> list[int]:
+def scratch_operands(op: pto.Instruction) -> list[int]:
     return [len(op.ins) - 1 - op.ins[::-1].index(tmp) for tmp in op.scratch()]
 
 
@@ -57,7 +58,7 @@ def effect_of(
     A kernel from elsewhere comes with `tolerate`. Where its valid regions disagree, this uses the bytes there, as the
     chip does.
     """
-    scratch_at = _scratch_operands(op)
+    scratch_at = scratch_operands(op)
     operands = [
         arg.tile if isinstance(arg, TileHandle) else arg if position in placing else Scalar(position)
         for position, arg in enumerate(args)
@@ -96,7 +97,7 @@ class _Binding:
             return
         self.effect = effect
         self.sources = [tile for tile in effect.inputs if isinstance(tile, Tile)]
-        self.scratch = [args[position].tile.whole for position in _scratch_operands(op)]
+        self.scratch = [args[position].tile.whole for position in scratch_operands(op)]
         source_values = op.reads() + op.writes() * effect.merges
         self.source_positions = [operands.index(value) for value in source_values]
         self.demand = demand_of(op, target, self.sources, [*effect.outputs, *self.scratch])

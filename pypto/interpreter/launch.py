@@ -14,8 +14,9 @@ from xdsl.traits import SymbolTable
 from pypto.dialects import pto, pypto
 from pypto.errors import ArgumentValueError, CompileError, PyptoError
 from pypto.interpreter.base import PreparedInterpreter, Runner, prepares
+from pypto.interpreter.chip import Chip, Launch
 from pypto.interpreter.control_flow import ControlFlowFunctions
-from pypto.interpreter.core import Chip, Core, Group, Launch
+from pypto.interpreter.core import Core, Group
 from pypto.interpreter.cross_core import check_signals_are_consumed
 from pypto.interpreter.on_chip import OnChipMemory, Storage
 from pypto.interpreter.queues import check_queues_are_empty

@@ -19,7 +19,7 @@ from pypto.interpreter.arguments import bind_arguments, collect_results, run_hos
 from pypto.interpreter.base import PreparedInterpreter
 from pypto.interpreter.blas import one_blas_thread
 from pypto.interpreter.buffer import Buffer, Pointer
-from pypto.interpreter.core import Chip
+from pypto.interpreter.chip import Chip
 from pypto.interpreter.cross_core import CrossCoreFunctions
 from pypto.interpreter.debugging import DebugFunctions
 from pypto.interpreter.declarations import DeclarationFunctions

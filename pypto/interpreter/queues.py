@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,8 +16,9 @@ from pypto.dialects.annotations import location_of
 from pypto.errors import CapacityError, CompileError, HazardError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Array
+from pypto.interpreter.chip import ChipFunctions
 from pypto.interpreter.conversion import convert
-from pypto.interpreter.core import ChipFunctions, Core, Group, Signal
+from pypto.interpreter.core import Core, Group, GroupState, Signal, core_name
 from pypto.interpreter.declarations import place_tile
 from pypto.interpreter.instructions import demand_of
 from pypto.interpreter.ordering import PIPES, tick
@@ -47,7 +48,7 @@ class _Link:
 
 
 @dataclass
-class _End:
+class End:
     """What a core knows of one direction of a queue."""
 
     op: pto.InitializePipe
@@ -56,6 +57,34 @@ class _End:
     popped: int = 0
     held: deque[tuple[Tile, int]] = field(default_factory=deque)
     """The tiles that are popped and not freed, each with the pipe that popped it."""
+
+    def take_slot(self) -> int:
+        """The address of the next tile that is popped."""
+        if self.buffer is None:
+            raise CompileError("the queue was initialised without a consumer buffer for this core")
+        slot, self.popped = self.popped % self.local_slots, self.popped + 1
+        return self.buffer + slot * self.op.slot_size.value.data
+
+
+def initialize_ends(op: pto.InitializePipe, args: Sequence[int], state: GroupState, member: int) -> None:
+    given = dict(zip(op.operands, args, strict=True))
+    for direction, buffer in ((pto.CUBE_TO_VECTOR, op.c2v_consumer_buf), (pto.VECTOR_TO_CUBE, op.v2c_consumer_buf)):
+        slots = op.slots
+        if isinstance(buffer, OpResult) and isinstance(buffer.op, pto.ReserveBufferOp):
+            slots = min(slots, max(buffer.op.size.value.data // op.slot_size.value.data, 1))
+        if direction & op.dir_mask.value.data:
+            address = None if buffer is None else given[buffer]
+            state["end", op.id.value.data, direction, member] = End(op, address, slots)
+
+
+def end_of(op: pto.QueueOp, state: GroupState, block: int, member: int, group_size: int) -> End:
+    if group_size == 1:
+        raise HazardError("a queue joins a cube core and its vector cores, but this kernel has only one kind")
+    if (end := state.get(("end", queue := op.id.value.data, op.direction, member))) is None:
+        raise CompileError(
+            f"{core_name(block, member, group_size)} has not initialised queue {queue} for this direction"
+        )
+    return end
 
 
 def _split_axis(op: pto.QueueOp) -> int | None:
@@ -84,17 +113,6 @@ def reserved_base(op: pto.ReserveBufferOp | pto.ImportReservedBufferOp) -> int:
     if reservation.base is None:
         raise CompileError(f"the buffer {reservation.buffer_name} has no base; run pto-allocate first")
     return reservation.base.value.data
-
-
-def consumer_buffers(op: pto.InitializePipe, args: Sequence[int]) -> Iterator[tuple[int, int | None, int]]:
-    """Each direction of a queue, with the address of its consumer's buffer and the number of slots there."""
-    given = dict(zip(op.operands, args, strict=True))
-    for direction, buffer in ((pto.CUBE_TO_VECTOR, op.c2v_consumer_buf), (pto.VECTOR_TO_CUBE, op.v2c_consumer_buf)):
-        slots = op.slots
-        if isinstance(buffer, OpResult) and isinstance(buffer.op, pto.ReserveBufferOp):
-            slots = min(slots, max(buffer.op.size.value.data // op.slot_size.value.data, 1))
-        if direction & op.dir_mask.value.data:
-            yield direction, None if buffer is None else given[buffer], slots
 
 
 def popped_parts(op: pto.Pop, member: int, messages: Sequence[Message]) -> tuple[Parts, list[int]]:
@@ -147,19 +165,14 @@ class QueueFunctions(ChipFunctions):
     def prepare_initialize(self, interpreter: Interpreter, op: pto.InitializePipe) -> Runner:
         def run(*args: int) -> None:
             core = self.chip.core
-            for direction, buffer, slots in consumer_buffers(op, args):
-                core.group.state["end", op.id.value.data, direction, core.member] = _End(op, buffer, slots)
+            initialize_ends(op, args, core.group.state, core.member)
 
         return run
 
-    def _open(self, op: pto.QueueOp, core: Core) -> tuple[_End, dict[int, _Link]]:
+    def _open(self, op: pto.QueueOp, core: Core) -> tuple[End, dict[int, _Link]]:
         """This core's end of a queue, and its link to each core at the other."""
         group, queue = core.group, (op.id.value.data, op.direction)
-        if group.size == 1:
-            raise HazardError("a queue joins a cube core and its vector cores, but this kernel has only one kind")
-        if (end := group.state.get(("end", *queue, core.member))) is None:
-            raise CompileError(f"{core} has not initialised queue {queue[0]} for this direction")
-        links = {}
+        end, links = end_of(op, group.state, core.block, core.member, group.size), {}
         for peer in (0,) if core.member else range(1, group.size):
             link = links[peer] = group.state.setdefault(("link", *queue, core.member or peer), _Link())
             link.optional = is_optional(op, core.member or peer, self.chip.target.arch)
@@ -198,8 +211,7 @@ class QueueFunctions(ChipFunctions):
         def run(*valid: int) -> TileHandle:
             core = chip.core
             end, links = self._open(op, core)
-            if end.buffer is None:
-                raise CompileError("the queue was initialised without a consumer buffer for this core")
+            address = end.take_slot()
             if len(end.held) >= end.op.slots:
                 raise HazardError(f"this wait never ends: all {end.op.slots} slots are popped, and none is freed")
             messages = []
@@ -211,9 +223,7 @@ class QueueFunctions(ChipFunctions):
                     core.receive(pipe, signal)
             parts, filled = popped_parts(op, core.member, messages)
             rows, cols = valid or filled
-            address = end.buffer + end.popped % end.local_slots * end.op.slot_size.value.data
-            handle = TileHandle(place_tile(chip, op.result, address, rows, cols), op.result)
-            end.popped += 1
+            handle = TileHandle(place_tile(core.memory, chip.target, op.result, address, rows, cols), op.result)
             end.held.append((handle.tile, pipe))
             self._deliver(op, handle, parts, in_place)
             return handle

@@ -13,7 +13,8 @@ from xdsl.interpreter import Interpreter, register_impls
 from pypto.dialects import pto
 from pypto.errors import OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.core import ChipFunctions, Core
+from pypto.interpreter.chip import ChipFunctions
+from pypto.interpreter.core import Core
 from pypto.interpreter.ordering import SCALAR, tick
 from pypto.interpreter.poison import Poison, ids_from_shadow, shadow_from_ids
 from pypto.interpreter.scalars import fitter

@@ -9,7 +9,7 @@ from pypto.dialects import pto
 from pypto.dialects.annotations import location_of
 from pypto.errors import HazardError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
-from pypto.interpreter.core import ChipFunctions
+from pypto.interpreter.chip import ChipFunctions
 from pypto.interpreter.ordering import PIPES, Flag, describe, describe_flag, missing_sync
 
 

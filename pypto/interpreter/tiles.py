@@ -174,7 +174,7 @@ class Tile:
 
 
 class TileHandle:
-    """The value of a `!pto.tile_buf`. `pto.set_validshape` and `pto.tassign` point it at another tile."""
+    """The value of a `!pto.tile_buf`. `pto.set_validshape` points it at another tile."""
 
     __slots__ = ("declaration", "tile")
 

@@ -9,17 +9,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import TYPE_CHECKING
 
 from xdsl.ir import Operation
 
 from pypto.errors import HazardError
 from pypto.interpreter.buffer import Allocation
+from pypto.interpreter.core import Core
 from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range
 from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, describe_race, missing_sync, tick
-
-if TYPE_CHECKING:
-    from pypto.interpreter.core import Core
 
 READ, WRITE, ADD = "reads", "writes", "atomically adds to"
 _LINE_BYTES = 64
@@ -27,7 +24,7 @@ _LONG_LOG = 2048
 
 _CONFLICTS = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
 
-_Access = tuple[Extent, str, "Core", int, int, tuple[int, ...], Operation]
+_Access = tuple[Extent, str, Core, int, int, tuple[int, ...], Operation]
 """The bytes, what is done to them, the core, its pipe, the tick, the pipe's clock at that tick, and the op."""
 
 

@@ -14,8 +14,9 @@ from pypto.dialects.elements import numpy_dtype
 from pypto.errors import CompileError, HazardError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Pointer, as_elements
+from pypto.interpreter.chip import ChipFunctions, NeedsValues
 from pypto.interpreter.conversion import widen
-from pypto.interpreter.core import ChipFunctions, Demand, NeedsValues
+from pypto.interpreter.core import Demand
 from pypto.interpreter.extents import Offsets, Scattered, Strided, strided
 from pypto.interpreter.instructions import demand_of
 from pypto.interpreter.ordering import SCALAR

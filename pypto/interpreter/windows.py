@@ -14,7 +14,7 @@ from pypto.errors import CompileError, OutOfBoundsError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Allocation, Array, Pointer
 from pypto.interpreter.extents import Offsets, Strided, strided
-from pypto.interpreter.semantics.effect import require_not_empty, shape_text
+from pypto.interpreter.semantics.effect import require_not_empty
 from pypto.interpreter.tiles import Tile
 
 COMBINERS = {pto.ScatterAtomic.ADD: np.add, pto.ScatterAtomic.MAX: np.maximum, pto.ScatterAtomic.MIN: np.minimum}
@@ -30,7 +30,7 @@ class View(NamedTuple):
 
 
 def disagreement(window: View, tile: Tile) -> str:
-    return f"the window is {shape_text(window.shape)}, but the tile's valid region is {shape_text(tile.shape)}"
+    return f"the window is {pto.shape_text(window.shape)}, but the tile's valid region is {pto.shape_text(tile.shape)}"
 
 
 def corner_for(window: View, tile: Tile) -> View:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pypto.backend.fast.memory import Arena
 from pypto.dialects import pto
+from pypto.interpreter.core import GroupState, core_name
 from pypto.interpreter.on_chip import OnChipMemory
 from pypto.interpreter.poison import Origins
 
@@ -65,7 +66,7 @@ class Group:
         self.block = self.blocks = 0
         self.signals = (c_int64 * (self.EVENTS + 1))()
         """The sets of each semaphore that no wait has consumed. Last, all that cores did that another may await."""
-        self.queues: dict[tuple[Any, ...], Any] = {}
+        self.queues: GroupState = {}
 
     def start(self, block: int, blocks: int) -> None:
         self.block, self.blocks = block, blocks
@@ -96,9 +97,7 @@ class Core:
         self.memory = memory
 
     def __str__(self) -> str:
-        if len(self.group.cores) == 1:
-            return f"core {self.group.block}"
-        return f"{f'vector core {self.member - 1}' if self.member else 'the cube core'} of block {self.group.block}"
+        return core_name(self.group.block, self.member, len(self.group.cores))
 
 
 class Worker(ABC):

@@ -19,7 +19,6 @@ from pypto.interpreter.semantics.effect import (
     moving_like,
     require_same_valid,
     semantics,
-    shape_text,
 )
 from pypto.interpreter.tiles import Tile
 
@@ -114,8 +113,10 @@ def _column_broadcast(op: pto.Instruction, lhs: Tile, rhs: Tile, dst: Tile) -> E
 @semantics(pto.PartialBinary)
 def _partial_binary(op: pto.Instruction, lhs: Tile, rhs: Tile, dst: Tile) -> Effect:
     if dst.shape not in (lhs.shape, rhs.shape):
-        shapes = " and ".join(shape_text(tile.shape) for tile in (lhs, rhs))
-        raise CompileError(f"one source must have dst's valid region, {shape_text(dst.shape)}, but they have {shapes}")
+        shapes = " and ".join(pto.shape_text(tile.shape) for tile in (lhs, rhs))
+        raise CompileError(
+            f"one source must have dst's valid region, {pto.shape_text(dst.shape)}, but they have {shapes}"
+        )
     rows, cols = min(lhs.shape[0], rhs.shape[0]), min(lhs.shape[1], rhs.shape[1])
     lhs_is_whole = lhs.shape == dst.shape
 

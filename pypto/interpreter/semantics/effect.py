@@ -76,10 +76,6 @@ def mnemonic(op: pto.Instruction) -> str:
     return op.name.removeprefix("pto.")
 
 
-def shape_text(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape))
-
-
 class ValidRegionError(CompileError):
     """An instruction works on another region of a tile than the valid one."""
 
@@ -97,7 +93,7 @@ def require_same_valid(*tiles: Tile) -> None:
     """The instruction runs over the valid region of the last."""
     for tile in tiles:
         if tile.shape != tiles[-1].shape:
-            shapes = " and ".join(shape_text(tile.shape) for tile in tiles)
+            shapes = " and ".join(pto.shape_text(tile.shape) for tile in tiles)
             raise mismatch(f"the valid regions of these tiles must agree, but they are {shapes}", tile, tiles[-1].shape)
 
 
@@ -105,13 +101,13 @@ def require_not_empty(*tiles: Tile) -> None:
     for tile in tiles:
         if 0 in tile.shape:
             raise CompileError(
-                f"this cannot take the empty valid region {shape_text(tile.shape)}; skip it with scf.if instead"
+                f"this cannot take the empty valid region {pto.shape_text(tile.shape)}; skip it with scf.if instead"
             )
 
 
 def corner(tile: Tile, rows: int, cols: int) -> Tile:
     """The top left part of a valid region."""
     if rows and cols and (rows > tile.shape[0] or cols > tile.shape[1]):
-        message = f"this needs {rows}x{cols} elements of a tile whose valid region is {shape_text(tile.shape)}"
+        message = f"this needs {rows}x{cols} elements of a tile whose valid region is {pto.shape_text(tile.shape)}"
         raise mismatch(message, tile, (max(rows, tile.shape[0]), max(cols, tile.shape[1])))
     return tile.part(0, 0, (rows, cols))

@@ -20,7 +20,6 @@ from pypto.interpreter.semantics.effect import (
     moving_like,
     require_same_valid,
     semantics,
-    shape_text,
 )
 from pypto.interpreter.tiles import Tile
 
@@ -49,7 +48,7 @@ def drain(op: pto.Store | pto.OnChipMove, source: np.dtype[Any], target: np.dtyp
     return compute
 
 
-def scales_for(scales: Sequence[Tile | Scalar], cols: int) -> list[Tile | Scalar]:
+def _scales_for(scales: Sequence[Tile | Scalar], cols: int) -> list[Tile | Scalar]:
     return [corner(scale, 1, cols) if isinstance(scale, Tile) else scale for scale in scales]
 
 
@@ -63,7 +62,7 @@ def _move(op: pto.OnChipMove, src: Tile, *rest: Any) -> Effect:
         src = corner(src, *dst.shape)
     else:
         src = src.part(row, col, dst.shape)
-    return Effect([src, *scales_for(scales, dst.shape[1])], [dst], drain(op, src.dtype, dst.dtype))
+    return Effect([src, *_scales_for(scales, dst.shape[1])], [dst], drain(op, src.dtype, dst.dtype))
 
 
 @semantics(pto.Expansion)
@@ -80,7 +79,7 @@ def _transpose(op: pto.Instruction, src: Tile, dst: Tile) -> Effect:
 @semantics(pto.TConcatOp)
 def _concatenate(op: pto.Instruction, lhs: Tile, rhs: Tile, dst: Tile) -> Effect:
     if not (lhs.shape[0] == rhs.shape[0] == dst.shape[0] and lhs.shape[1] + rhs.shape[1] == dst.shape[1]):
-        left, right, whole = (shape_text(tile.shape) for tile in (lhs, rhs, dst))
+        left, right, whole = (pto.shape_text(tile.shape) for tile in (lhs, rhs, dst))
         raise CompileError(f"valid regions of {left} and {right} do not join into {whole}")
 
     def join(a: Array, b: Array) -> Array:
@@ -116,15 +115,13 @@ def _gather(op: pto.TGatherOp, src: Tile, *rest: Any) -> Effect:
 
 
 def _gather_columns(pattern: pto.MaskPattern, src: Tile, dst: Tile) -> Effect:
-    digits = pattern.value[:0:-1]
-    kept = slice(digits.index("1"), None, len(digits) // digits.count("1"))
-    rows, cols = src.shape[0], len(range(src.shape[1])[kept])
+    rows, cols = src.shape[0], len(range(src.shape[1])[pattern.columns])
     # What is kept may be laid end to end in one row, or cut short.
     shape = (1, rows * cols) if dst.shape[0] == 1 else (rows, cols)
     width = min(shape[1], dst.shape[1])
 
     def pick(a: Array) -> Array:
-        return a[:, kept].reshape(shape)[:, :width]
+        return a[:, pattern.columns].reshape(shape)[:, :width]
 
     return Effect([src], [corner(dst, shape[0], width)], lambda a: pick(a).view(dst.dtype), moving_like(pick))
 

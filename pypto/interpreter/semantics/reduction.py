@@ -14,7 +14,6 @@ from pypto.interpreter.semantics.effect import (
     moving_like,
     require_not_empty,
     semantics,
-    shape_text,
 )
 from pypto.interpreter.tiles import Tile
 
@@ -27,7 +26,7 @@ def _reduce(op: pto.Reduction, src: Tile, dst: Tile) -> Effect:
     axis, name = int(isinstance(op, pto.RowReduction)), mnemonic(op)[len("trow") :]
     shape = (src.shape[0], 1) if axis else (1, src.shape[1])
     if dst.shape[1 - axis] != shape[1 - axis] or 0 in dst.shape:
-        given, needed, found = map(shape_text, (src.shape, shape, dst.shape))
+        given, needed, found = map(pto.shape_text, (src.shape, shape, dst.shape))
         raise mismatch(f"a valid region of {given} reduces to {needed}, but dst's is {found}", dst, shape)
 
     def fold(a: Array) -> Array:

@@ -8,11 +8,10 @@ import numpy as np
 from xdsl.interpreter import Interpreter, InterpreterFunctions, register_impls
 
 from pypto.dialects import pypto
-from pypto.errors import UninitializedError
 from pypto.interpreter.base import Runner, prepares
 from pypto.interpreter.buffer import Buffer, check_indices
 from pypto.interpreter.conversion import Array
-from pypto.interpreter.poison import Origins
+from pypto.interpreter.poison import Origins, refuse_as_address
 from pypto.interpreter.tensor.layout import read
 from pypto.interpreter.tensor.values import Tensor, box, same_shape
 
@@ -41,10 +40,7 @@ class IndexedFunctions(InterpreterFunctions):
         self._origins = origins
 
     def _checked(self, indices: Tensor, extent: int, subject: str) -> Array:
-        if origin := int(indices.origins.max(initial=0)):
-            raise UninitializedError(
-                f"a value that nothing wrote is used as an index\n{self._origins.describe(origin)}"
-            )
+        refuse_as_address(indices.poison, self._origins)
         check_indices(indices.values, extent, subject)
         return indices.values.astype(np.intp)
 

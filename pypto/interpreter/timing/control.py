@@ -24,7 +24,7 @@ from pypto.errors import CompileError
 from pypto.interpreter.base import Runner, is_arithmetic
 from pypto.interpreter.control_flow import loop_range, while_tests
 from pypto.interpreter.declarations import checked_index
-from pypto.interpreter.timing.slicing import READS, Flow
+from pypto.interpreter.slicing import READS, Flow
 from pypto.interpreter.timing.source import Code, Source, Term
 
 _DEEPEST_LOOPS = 16

@@ -15,9 +15,9 @@ from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.queues import reserved_base
 from pypto.interpreter.timing import steps as kinds
 from pypto.interpreter.timing.control import Analysis, ControlWriter
-from pypto.interpreter.timing.slicing import cuts_valid_region
 from pypto.interpreter.timing.source import Code, Memo, Term
 from pypto.interpreter.timing.steps import Placed, Steps
+from pypto.interpreter.timing.timed import cuts_valid_region
 
 Seat = tuple[int, int]
 """A core's number in its group, and the group's size."""

@@ -24,14 +24,15 @@ from pypto.interpreter.launch import Kernel, check_block_count
 from pypto.interpreter.ordering import PIPES
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scalars import ArithFunctions
+from pypto.interpreter.slicing import Flow
 from pypto.interpreter.timing.control import Analysis, ControlWriter
 from pypto.interpreter.timing.device import DeviceWriter
 from pypto.interpreter.timing.memory import Memory
 from pypto.interpreter.timing.profile import KernelProfile, PipeCycles, Profile, Site
 from pypto.interpreter.timing.reads import Log, Reader
 from pypto.interpreter.timing.replay import Core, Replay
-from pypto.interpreter.timing.slicing import Flow, timed_values
 from pypto.interpreter.timing.steps import Step, Steps
+from pypto.interpreter.timing.timed import timed_values
 from pypto.interpreter.timing.trace import Recorder, Trace
 from pypto.target import Target
 

@@ -16,7 +16,7 @@ from pypto.interpreter.arguments import first_positions, with_copies
 from pypto.interpreter.base import PreparedInterpreter, Runner
 from pypto.interpreter.machine import Machine
 from pypto.interpreter.poison import Poison
-from pypto.interpreter.timing.slicing import READS, Flow, Slice, deciding_values
+from pypto.interpreter.slicing import READS, Flow, Slice, deciding_values
 
 Log = Mapping[tuple[int, int] | None, Sequence[Any]]
 """The values in the order of their reading, for each block and member of its group; under None, the host's."""

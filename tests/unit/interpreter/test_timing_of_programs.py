@@ -10,7 +10,7 @@ from tile_kernels import IDEAL, Kernel, numbers
 import pypto
 from pypto.errors import ArgumentValueError, HazardError
 from pypto.interpreter import Simulator
-from pypto.interpreter.timing.slicing import READS, Flow, deciding_values
+from pypto.interpreter.slicing import READS, Flow, deciding_values
 
 
 def untouchable(shape, dtype):

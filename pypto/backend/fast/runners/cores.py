@@ -10,13 +10,22 @@ from xdsl.ir import Operation
 
 from pypto.backend.fast.cores import Core, signal_index
 from pypto.backend.fast.runners.registry import Runners, runs
-from pypto.backend.fast.runners.tiles import place_tile
 from pypto.backend.fast.source import Action
 from pypto.dialects import pto
-from pypto.errors import CompileError, HazardError, PyptoError
+from pypto.errors import PyptoError
 from pypto.interpreter.cross_core import BARRIER_KINDS, semaphore_peers
 from pypto.interpreter.debugging import printf, tile_lines
-from pypto.interpreter.queues import Message, consumer_buffers, fill, is_optional, popped_parts, reserved_base
+from pypto.interpreter.declarations import place_tile
+from pypto.interpreter.queues import (
+    End,
+    Message,
+    end_of,
+    fill,
+    initialize_ends,
+    is_optional,
+    popped_parts,
+    reserved_base,
+)
 from pypto.interpreter.tiles import TileHandle
 
 
@@ -73,21 +82,10 @@ class _Link:
     unfreed: int = 0
 
 
-@dataclass
-class _End:
-    op: pto.InitializePipe
-    buffer: int | None
-    local_slots: int
-    popped: int = 0
-
-
-def _open(op: pto.QueueOp, core: Core, runners: Runners) -> tuple[_End, dict[int, _Link]]:
+def _open(op: pto.QueueOp, core: Core) -> tuple[End, dict[int, _Link]]:
     """This core's end of a queue, and its link to each core at the other, by the number of the vector core."""
     state, queue, size = core.group.queues, (op.id.value.data, op.direction), len(core.group.cores)
-    if size == 1:
-        raise HazardError("a queue joins a cube core and its vector cores, but this kernel has only one kind")
-    if (end := state.get(("end", *queue, core.member))) is None:
-        raise CompileError(f"{core} has not initialised queue {queue[0]} for this direction")
+    end = end_of(op, state, core.group.block, core.member, size)
     vector_cores = (core.member,) if core.member else range(1, size)
     return end, {member: state.setdefault(("link", *queue, member), _Link()) for member in vector_cores}
 
@@ -100,17 +98,13 @@ def _reserved(op: pto.ReserveBufferOp | pto.ImportReservedBufferOp, runners: Run
 
 @runs(pto.InitializePipe)
 def _initialize(op: pto.InitializePipe, runners: Runners) -> Action:
-    def run(core: Core, *args: int) -> None:
-        for direction, buffer, slots in consumer_buffers(op, args):
-            core.group.queues["end", op.id.value.data, direction, core.member] = _End(op, buffer, slots)
-
-    return Action(run, takes_core=True)
+    return Action(lambda core, *args: initialize_ends(op, args, core.group.queues, core.member), takes_core=True)
 
 
 @runs(pto.Push)
 def _push(op: pto.Push, runners: Runners) -> Action:
     def run(core: Core, handle: TileHandle) -> Iterator[None]:
-        (end, links), tile = _open(op, core, runners), handle.tile
+        (end, links), tile = _open(op, core), handle.tile
         for member, link in links.items():
             while link.unfreed >= end.op.slots and not is_optional(op, member, runners.target.arch):
                 yield
@@ -126,19 +120,15 @@ def _push(op: pto.Push, runners: Runners) -> Action:
 @runs(pto.Pop)
 def _pop(op: pto.Pop, runners: Runners) -> Action:
     def run(core: Core, *valid: int) -> Generator[None, None, TileHandle]:
-        end, links = _open(op, core, runners)
-        if end.buffer is None:
-            raise CompileError("the queue was initialised without a consumer buffer for this core")
-        messages = []
+        end, links = _open(op, core)
+        address, messages = end.take_slot(), []
         for member, link in links.items():
             if core.member or not is_optional(op, member, runners.target.arch):
                 while not link.messages:
                     yield
                 messages.append(link.messages.popleft())
         parts, sent = popped_parts(op, core.member, messages)
-        address = end.buffer + end.popped % end.local_slots * end.op.slot_size.value.data
-        tile = place_tile(core, runners.target, op.result, address, *(valid or sent))
-        end.popped += 1
+        tile = place_tile(core.memory, runners.target, op.result, address, *(valid or sent))
         fill(tile, parts)
         return TileHandle(tile, op.result)
 
@@ -148,7 +138,7 @@ def _pop(op: pto.Pop, runners: Runners) -> Action:
 @runs(pto.Free)
 def _free(op: pto.Free, runners: Runners) -> Action:
     def run(core: Core) -> None:
-        for link in _open(op, core, runners)[1].values():
+        for link in _open(op, core)[1].values():
             link.unfreed -= 1
         core.group.note_event()
 

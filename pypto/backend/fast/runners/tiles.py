@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from xdsl.ir import OpResult
 
 from pypto.backend.fast.cores import Core
 from pypto.backend.fast.runners.registry import Runners, runs
@@ -16,42 +15,30 @@ from pypto.backend.fast.source import Action, Unsupported
 from pypto.dialects import pto, pypto
 from pypto.errors import OutOfBoundsError
 from pypto.interpreter.buffer import as_element, check_indices
-from pypto.interpreter.declarations import alias_runner, check_address, checked_index, cut, reinterpret, valid_region
+from pypto.interpreter.declarations import (
+    alias_runner,
+    checked_index,
+    cut,
+    declare,
+    reinterpret,
+    set_valid_shape,
+)
 from pypto.interpreter.instructions import crosses_cores, deliveries, effect_of, placing_operands
-from pypto.interpreter.layouts import Layout
 from pypto.interpreter.scalars import fitter
 from pypto.interpreter.semantics import Effect, Scalar
-from pypto.interpreter.tiles import Tile, TileHandle
-from pypto.target import Target
-
-
-def place_tile(core: Core, target: Target, declaration: OpResult, address: int, rows: int, cols: int) -> Tile:
-    type = pto.tile_type(declaration)
-    check_address(target, declaration, address)
-    return core.memory.tile(Layout.of(type), address, valid_region(type, rows, cols))
+from pypto.interpreter.tiles import TileHandle
 
 
 @runs(pto.AllocTileOp)
 def _declare(op: pto.AllocTileOp, runners: Runners) -> Action:
     if op.addr is None:
         raise Unsupported("a tile has no address")
-
-    def run(core: Core, *numbers: int) -> TileHandle:
-        cache, key = core.memory.cache, (run, numbers)
-        if (tile := cache.get(key)) is None:
-            extents = numbers[1:] or (0,)
-            tile = cache[key] = place_tile(core, runners.target, op.result, numbers[0], extents[0], extents[-1])
-        return TileHandle(tile, op.result)
-
-    return Action(run, takes_core=True)
+    return Action(lambda core, *numbers: declare(core.memory, runners.target, op, numbers), takes_core=True)
 
 
 @runs(pto.SetValidShapeOp)
 def _set_valid_shape(op: pto.SetValidShapeOp, runners: Runners) -> Action:
-    def run(handle: TileHandle, rows: int, cols: int) -> None:
-        handle.tile = handle.tile.with_valid(*valid_region(pto.tile_type(op.tile), rows, cols))
-
-    return Action(run)
+    return Action(partial(set_valid_shape, pto.tile_type(op.tile)))
 
 
 @runs(pto.Reinterpretation)

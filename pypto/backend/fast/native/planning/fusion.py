@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from pypto.backend.fast.native.machine import Machine
 from pypto.backend.fast.native.planning.liveness import before_write
 from pypto.backend.fast.native.planning.places import GM, Place
 from pypto.backend.fast.native.planning.pointwise import Pointwise, Term
@@ -115,8 +114,8 @@ class _Numbering:
 
 
 class Fusion:
-    def __init__(self, scalars: Scalars, machine: Machine):
-        self._s, self._machine = scalars, machine
+    def __init__(self, scalars: Scalars):
+        self._s = scalars
 
     def apply(self, steps: list[Any]) -> None:
         """Replace each `Pointwise`, in place. Arithmetic among them moves ahead."""

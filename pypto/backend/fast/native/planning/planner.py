@@ -80,7 +80,7 @@ class Plan:
         if kind is not pto.KernelKind.VECTOR:
             Forwarding(s).apply(self.steps)
         Liveness().mark(self.steps, frozenset())
-        Fusion(s, setting.machine).apply(self.steps)
+        Fusion(s).apply(self.steps)
         self.slots = s.count
 
     def _parameter(self, type: Attribute, origin: int) -> Atom | Address:

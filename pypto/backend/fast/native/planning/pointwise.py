@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import f64, i64
-from xdsl.ir import SSAValue
 
 from pypto.backend.fast.native.machine import Machine
 from pypto.backend.fast.native.planning.places import GM, NotNative, Place, Places, Region
@@ -28,6 +27,7 @@ from pypto.backend.fast.native.routines.numbers import F32, I32, Element, conver
 from pypto.dialects import pto
 from pypto.dialects.elements import is_float, is_unsigned, numpy_dtype
 from pypto.interpreter.buffer import as_element
+from pypto.interpreter.instructions import scratch_operands
 from pypto.interpreter.semantics.arithmetic import function_name
 from pypto.interpreter.semantics.effect import mnemonic
 from pypto.interpreter.semantics.fill import pad_value
@@ -69,11 +69,8 @@ class Formula:
     def __init__(self, occurrence: Occurrence, places: Places, machine: Machine):
         assert isinstance(occurrence.op, pto.Instruction)
         self.occurrence, self.op, self.p, self.s, self.machine = occurrence, occurrence.op, places, places.s, machine
-        scratch = self.op.scratch()
-        pairs = list(zip(self.op.operands, occurrence.operands, strict=True))
-        for tmp in scratch:
-            del pairs[len(self.op.ins) - 1 - self.op.ins[::-1].index(tmp)]
-        self.operands: list[tuple[SSAValue, Any]] = pairs
+        pairs, scratch_at = zip(self.op.operands, occurrence.operands, strict=True), scratch_operands(self.op)
+        self.operands = [pair for position, pair in enumerate(pairs) if position not in scratch_at]
         self.loads: list[Term] = []
 
     def step(self) -> Pointwise:

@@ -1,4 +1,4 @@
-"""Which values decide a program's time, and which ops it takes to compute those that come from data."""
+"""Where the values of a module come from, and which ops it takes to compute some of them."""
 
 from __future__ import annotations
 
@@ -41,11 +41,6 @@ def controls(op: Operation) -> Sequence[SSAValue]:
     if isinstance(op, scf.WhileOp):
         return [_yielded(op.before_region, 0)]
     return op.operands[:1] if op.regions or isinstance(op, pypto.LaunchOp) else ()
-
-
-def cuts_valid_region(op: pto.SubTile) -> bool:
-    """Whether the corner decides the valid region of the part."""
-    return not op.valid and None in op.result.type.valid
 
 
 class Flow:
@@ -102,34 +97,6 @@ class Flow:
             pending += (source for source in sources if source not in seen)
             seen.update(sources)
         return roots
-
-
-def _timed_operands(op: Operation) -> Iterable[SSAValue]:
-    if isinstance(op, pto.Pop):
-        return op.operands
-    if isinstance(op, pto.Instruction):
-        timed = (pto.TileBufType, pto.ViewType) if isinstance(op, pto.Move) else pto.TileBufType
-        return (operand for operand in op.operands if isinstance(operand.type, timed))
-    if isinstance(op, pto.DynamicFlag | pto.Semaphore | pto.SetValidShapeOp):
-        return op.operands
-    return controls(op)
-
-
-def timed_values(flow: Flow) -> set[SSAValue]:
-    """The values behind branches, loop bounds, extents, windows and flags, as far back as the reads of data."""
-    found: set[SSAValue] = set()
-    pending = [operand for op in flow.ops for operand in _timed_operands(op)]
-    while pending:
-        if (value := pending.pop()) in found:
-            continue
-        found.add(value)
-        if (sources := flow.forwarded(value)) is not None:
-            pending += sources
-        elif isinstance(op := value.owner, pto.SubTile) and not cuts_valid_region(op):
-            pending += [op.source, *op.valid]
-        elif isinstance(op, Operation) and not isinstance(op, READS):
-            pending += (operand for source in (op, *flow.array_sets(op)) for operand in source.operands)
-    return found
 
 
 class Slice(NamedTuple):
