@@ -3,6 +3,7 @@
 import itertools
 import json
 import linecache
+import pickle
 import re
 from pathlib import Path
 
@@ -71,6 +72,14 @@ def test_printing_quotes_the_costliest_line():
     number = re.search(r"Costliest lines:\n +\d\d%  test_views.py:(\d+)  PIPE_V +return pypto.sin\(doubled\)", text)[1]
     assert "pypto.sin" in linecache.getline(__file__, int(number))
     assert "not measurements" in text and f"{profile.cycles:,} cycles" in text and text.isascii()
+
+
+def test_a_pickled_profile_keeps_all_but_its_timeline(hostile, tmp_path):
+    for profile in (hostile, profile_of(product, (256, 64), (64, 256)), profile_of(waves, (64, 64))):
+        copy = pickle.loads(pickle.dumps(profile))
+        assert (copy, str(copy), list(points_of(copy))) == (profile, str(profile), list(points_of(profile)))
+        with pytest.raises(pypto.PyptoError, match="has no timeline"):
+            copy.save_trace(tmp_path / "trace.json")
 
 
 def test_the_roofline_counts_a_multiply_add_as_two():
