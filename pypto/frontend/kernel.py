@@ -78,8 +78,7 @@ class Kernel:
                 results = repeats[1].take(args)
             if results is NO_SHORTCUT:
                 results = self._run(args, kwargs)
-            is_lone_item = isinstance(self.signature.results, list) and not isinstance(results, tuple | None)
-            return (results,) if is_lone_item else results
+            return self.signature.as_annotated(results)
         except PyptoError as error:
             raise with_user_frames(error, error.__traceback__) from None
 
@@ -217,12 +216,11 @@ class CompiledFunction(CompiledKernel):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         is_verified = self._kernel._option("verify_options", "enable_pass_verify")
         is_plain = not kwargs and self._probed is None and not is_verified
-        if is_plain and (results := self._calls.take(args)) is not NO_SHORTCUT:
-            return results
-        results = super().__call__(*(arrays := self._looked_at(args, kwargs)))
-        if is_plain:
-            self._calls.adopt(args, arrays, self._shortcuts)
-        return results
+        if not is_plain or (results := self._calls.take(args)) is NO_SHORTCUT:
+            results = super().__call__(*(arrays := self._looked_at(args, kwargs)))
+            if is_plain:
+                self._calls.adopt(args, arrays, self._shortcuts)
+        return self._kernel.signature.as_annotated(results)
 
     def _recompiled(self, source: ModuleOp) -> Self:
         twin = super()._recompiled(source)
@@ -230,7 +228,8 @@ class CompiledFunction(CompiledKernel):
         return twin
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
-        return super().run(*self._looked_at(args, kwargs))
+        results, profile = super().run(*self._looked_at(args, kwargs))
+        return self._kernel.signature.as_annotated(results), profile
 
     def profile(self, *args: Any, **kwargs: Any) -> Any:
         return super().profile(*self._arrays(args, kwargs))

@@ -55,7 +55,7 @@ class Signature:
         self._python = inspect.signature(function)
         annotated = {name: self._evaluated(inner, name, text) for name, text in inner.__annotations__.items()}
         returned = annotated.pop("return", None)
-        self._specs = {name: spec for name, hint in annotated.items() if (spec := _tensor_spec(hint)) is not None}
+        self._specs = {name: spec for name, hint in annotated.items() if (spec := tensor_spec(hint)) is not None}
         self._optional = {name for name, hint in annotated.items() if type(None) in get_args(hint)}
         self.formats = {name: spec.format for name, spec in self._specs.items()}
         self._others = annotated.keys() - self._specs.keys()
@@ -98,6 +98,10 @@ class Signature:
                 call.arrays.append(item)
         return call
 
+    def as_annotated(self, results: Any) -> Any:
+        """A program gives a lone result bare, although the annotation may be a tuple of one."""
+        return (results,) if isinstance(self.results, list) and not isinstance(results, tuple | None) else results
+
     def _is_tensor_argument(self, name: str, value: Any) -> bool:
         parameter = self._python.parameters[name]
         is_variadic = parameter.kind == parameter.VAR_POSITIONAL
@@ -125,19 +129,19 @@ def labelled(name: str, value: Any) -> dict[str, Any]:
     return {name: value}
 
 
-def _tensor_spec(hint: Any) -> Tensor | None:
+def tensor_spec(hint: Any) -> Tensor | None:
     if isinstance(hint, Tensor):
         return hint
     if getattr(hint, "__name__", None) in ("Tensor", "ndarray"):
         return Tensor()
-    options = get_args(hint)
-    return _tensor_spec(options[0]) if len(options) == 2 and options[1] is type(None) else None
+    given = [option for option in get_args(hint) if option is not type(None)]
+    return tensor_spec(given[0]) if (len(get_args(hint)), len(given)) == (2, 1) else None
 
 
 def _result_specs(hint: Any) -> Tensor | list[Tensor] | None:
-    if (spec := _tensor_spec(hint)) is not None:
+    if (spec := tensor_spec(hint)) is not None:
         return spec
-    specs = [_tensor_spec(item) for item in (hint if isinstance(hint, tuple | list) else get_args(hint))]
+    specs = [tensor_spec(item) for item in (hint if isinstance(hint, tuple | list) else get_args(hint))]
     return [spec for spec in specs if spec is not None] or None
 
 

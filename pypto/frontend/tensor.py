@@ -8,7 +8,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
-from typing import Any, NoReturn, ParamSpec, TypeVar
+from typing import Any, NoReturn, Optional, ParamSpec, TypeVar
 
 from pypto.errors import CompileError
 from pypto.frontend.diagnostics import MisuseError, show, unknown_name
@@ -97,6 +97,11 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
         return OPERATIONS[name](*others, self) if reflected else OPERATIONS[name](self, *others)
 
     return apply
+
+
+def _or_optional(operator: Callable[..., Any]) -> Callable[..., Any]:
+    """`Tensor(...) | None` is an annotation."""
+    return lambda self, other: Optional[self] if other is None else operator(self, other)  # noqa: UP045
 
 
 def _equality(name: str) -> Any:
@@ -202,9 +207,10 @@ class Tensor:
     __mod__, __rmod__ = _operator("remainder"), _operator("remainder", reflected=True)
     __pow__, __rpow__ = _operator("pow"), _operator("pow", reflected=True)
     __and__, __rand__ = _operator("bitwise_and"), _operator("bitwise_and", reflected=True)
-    __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", reflected=True)
+    __or__, __ror__ = _or_optional(_operator("bitwise_or")), _or_optional(_operator("bitwise_or", reflected=True))
     __xor__, __rxor__ = _operator("bitwise_xor"), _operator("bitwise_xor", reflected=True)
-    __lshift__, __rshift__ = _operator("bitwise_left_shift"), _operator("bitwise_right_shift")
+    __lshift__, __rlshift__ = _operator("bitwise_left_shift"), _operator("bitwise_left_shift", reflected=True)
+    __rshift__, __rrshift__ = _operator("bitwise_right_shift"), _operator("bitwise_right_shift", reflected=True)
     __neg__, __abs__, __invert__ = _operator("__neg__"), _operator("abs"), _operator("bitwise_not")
     __lt__, __le__, __gt__, __ge__ = _operator("lt"), _operator("le"), _operator("gt"), _operator("ge")
     __eq__, __ne__ = _equality("eq"), _equality("ne")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,8 +19,8 @@ import numpy as np
 
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError, SourceLocation
 from pypto.frontend.dtypes import element_for
-from pypto.frontend.kernel import Kernel, compile
-from pypto.frontend.tensor import Tensor
+from pypto.frontend.kernel import CompiledFunction, Kernel, compile
+from pypto.frontend.signature import tensor_spec
 from pypto.tools.sample_arguments import Job, Slot, make_array, match_up
 
 
@@ -37,8 +38,8 @@ def compile_from_file(
     kernel, call = call_from_file(path, name, words, random)
     with reporting_users_errors(path):
         compiled = compile(kernel, *call.args, target=target, engine=engine, **call.kwargs)
-    arrays = [value for value in call.arguments.values() if isinstance(value, np.ndarray)]
-    return Job.of(compiled, arrays, *call.args, **call.kwargs)
+    assert isinstance(compiled, CompiledFunction)
+    return Job.of(compiled, compiled._arrays(call.args, call.kwargs), *call.args, **call.kwargs)
 
 
 def call_from_file(
@@ -48,7 +49,7 @@ def call_from_file(
     with reporting_users_errors(path):
         kernel = _find(path, name)
         signature = inspect.signature(kernel.function, eval_str=True)
-    slots = [_slot(parameter) for parameter in signature.parameters.values()]
+    slots = [_slot(parameter) for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
     given = match_up(slots, words)
     args, kwargs = (
         ((), ready) if isinstance(ready, Mapping) else (ready if isinstance(ready, tuple | list) else [ready], {})
@@ -58,17 +59,23 @@ def call_from_file(
     except TypeError as error:
         raise ArgumentTypeError(f"the inputs do not suit {kernel.signature.name}: {error}") from None
     for slot in slots:
-        word = given.get(slot.name)
-        if word is None and slot.name in call.arguments:
-            continue
-        if slot.is_array or (word or "").endswith(".npy"):
-            call.arguments[slot.name] = make_array(slot, word, random)
-        elif word is not None:
-            call.arguments[slot.name] = _constant(word)
-        elif signature.parameters[slot.name].default is inspect.Parameter.empty:
-            raise ArgumentTypeError(f"argument '{slot.name}' needs a value; pass {slot.name}=VALUE")
+        parameter = signature.parameters[slot.name]
+        if slot.name in given or slot.name not in call.arguments:
+            value = _argument(parameter, slot, given.get(slot.name), random)
+            call.arguments[slot.name] = (value,) if parameter.kind == parameter.VAR_POSITIONAL else value
     call.apply_defaults()
     return kernel, call
+
+
+def _argument(parameter: inspect.Parameter, slot: Slot, word: str | None, random: np.random.Generator) -> Any:
+    if word is not None:
+        is_array = slot.is_array or word.endswith(".npy") or re.fullmatch(r"[1-9]\d*(x\d+)+", word)
+        return make_array(slot, word, random) if is_array else _constant(word)
+    if slot.is_array and (slot.shape is not None or parameter.default is parameter.empty):
+        return make_array(slot, None, random)
+    if parameter.default is parameter.empty:
+        raise ArgumentTypeError(f"argument '{slot.name}' needs a value; pass {slot.name}=VALUE")
+    return parameter.default
 
 
 def function_from_file(reference: str, role: str) -> Callable[..., Any]:
@@ -111,9 +118,8 @@ def _find(path: Path, name: str) -> Kernel:
 
 
 def _slot(parameter: inspect.Parameter) -> Slot:
-    spec = parameter.annotation
-    if not isinstance(spec, Tensor):
-        return Slot(parameter.name, None, None, is_array=spec is Tensor)
+    if (spec := tensor_spec(parameter.annotation)) is None:
+        return Slot(parameter.name, None, None, is_array=False)
     shape = tuple(axis if isinstance(axis, int) and axis >= 0 else None for axis in spec.declared_shape or ())
     element = None if spec.declared_dtype is None else element_for(spec.declared_dtype)
     return Slot(parameter.name, element, shape or None, is_array=True)

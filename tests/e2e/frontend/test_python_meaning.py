@@ -74,6 +74,18 @@ def test_other_bit_operations_are_refused(mistake, message):
         observe(mistake, ints(1))
 
 
+def test_an_optional_tensor_and_a_tuple_of_one_result():
+    @pypto.jit
+    def kernel(n: ANY, mask: None | ANY) -> (ANY,):  # noqa: RUF036
+        return ((1 << n) + (64 >> n) if mask is None else n | mask,)
+
+    n = ints(0, 3, 5)
+    compiled = pypto.compile(kernel, n, None)
+    for (result,) in (kernel(n, None), compiled(n, None), compiled.run(n, None)[0]):
+        close(result, (1 << n) + (64 >> n))
+    close(kernel(n, ints(6))[0], n | 6)
+
+
 def check_against_python(body):
     """`body` takes a kind of loop, some integers and an output."""
     values, expected, out = [2, 4, 0, 3], [0] * 4, np.zeros(4, np.int32)

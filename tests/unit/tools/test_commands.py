@@ -63,6 +63,21 @@ def test_check_takes_flags_as_written(call):
     assert call(cli, "check", "racy.pto", "--auto-sync")[0] == 0
 
 
+@pytest.mark.parametrize(
+    "parameters,words,shown",
+    [
+        ("*x: T, **rest", [], "k(x[0]=float32[4x8])"),
+        ("x: T | None, bias: pypto.Tensor = None", [], "k(x=float32[4x8])"),
+        ("x: np.ndarray", ["2x8"], "k(x=float32[2x8])"),
+        ("x", ["2x8"], "k(x=float32[2x8])"),
+    ],
+)
+def test_every_kind_of_tensor_parameter_gets_an_array(call, parameters, words, shown):
+    head = "import numpy as np, pypto\nT = pypto.Tensor([4, 8], pypto.DT_FP32)\n@pypto.jit\n"
+    Path("kinds.py").write_text(f"{head}def k({parameters}) -> pypto.Tensor:\n    return x[0] + 1\n")
+    assert call(cli, "check", "kinds.py", *words) == (0, f"{shown} on a2a3\nno fault found\n")
+
+
 def test_run_takes_tile_assembly(call):
     Path("copy.asm").write_text(
         ".DEF_TILE A shape=(64,) dtype=f32 buffer=UB\n"
