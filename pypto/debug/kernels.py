@@ -19,7 +19,7 @@ from pypto.dialects.annotations import options_of, set_options
 from pypto.dialects.pypto.probe import ProbeOp, Probing
 from pypto.driver import CompiledKernel
 from pypto.driver.files import StrPath
-from pypto.errors import ArgumentTypeError, PyptoError
+from pypto.errors import ArgumentTypeError, ArgumentValueError, PyptoError
 from pypto.frontend.diagnostics import user_location, with_user_frames
 from pypto.frontend.kernel import CompiledFunction, kernel_in
 from pypto.frontend.storage import Storage
@@ -122,6 +122,8 @@ def subject_of(
     elif isinstance(kernel, CompiledKernel):
         if kwargs:
             raise ArgumentTypeError(f"{kernel.name} takes its arguments by position, not as {next(iter(kwargs))!r}")
+        if target is not None and Target.get(target) != kernel.target:
+            raise ArgumentValueError(f"{kernel.name} is compiled for {kernel.target.name}; load it again for another")
         return Subject(kernel._source, args)
     elif callable(kernel):
         function = kernel_in(kernel)

@@ -77,6 +77,7 @@ def as_json(verdict: Verdict) -> str:
         },
         "reference": "golden" if verdict.has_golden else "float64",
         "comparisons": {name: _comparison(comparison) for name, comparison in verdict.comparisons.items()},
+        "unwritten": verdict.unwritten,
         "finding": finding and dataclasses.asdict(finding),
         "passes": None
         if passes is None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
 from pypto.dialects.annotations import location_of
@@ -48,6 +48,10 @@ class Subject:
         forgotten = set(self.untouched).intersection(names)
         self.parameters = [p._replace(is_written=True) if p.name in forgotten else p for p in self.parameters]
 
+    def only_written(self) -> set[str]:
+        """The arrays that are outputs and not inputs too."""
+        return {p.name for p in self.parameters if p.is_written and not is_read(p.values[0])}
+
     def lack_of_outputs(self) -> CompileError | None:
         """The fault of a kernel that gives nothing to judge. With an empty argument there may be nothing to write."""
         pairs = zip(self.parameters, self._values, strict=True)
@@ -85,7 +89,12 @@ class Subject:
 
 def is_read(buffer: SSAValue) -> bool:
     """Whether what a buffer holds at the start can matter, as far as its uses tell."""
-    return any(
-        is_read(op.result) if isinstance(op, pypto.AliasOp) else not isinstance(op, pypto.AssembleOp | pypto.DimOp)
-        for op in (use.operation for use in buffer.uses)
-    ) or any(getattr(use.operation, "accumulate", None) for use in buffer.uses)
+    return any(_reads(use.operation) for use in buffer.uses)
+
+
+def _reads(user: Operation) -> bool:
+    if isinstance(user, pypto.AliasOp):
+        return is_read(user.result)
+    if isinstance(user, pypto.AssembleOp):
+        return user.accumulate is not None
+    return not isinstance(user, pypto.StoreOp | pypto.DimOp)

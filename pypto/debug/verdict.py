@@ -19,6 +19,7 @@ from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
 from pypto.driver.files import StrPath
 from pypto.errors import HazardError, OutOfBoundsError, PyptoError, UninitializedError
+from pypto.frontend.kernel import CompiledFunction
 
 _FAULTS = (HazardError, OutOfBoundsError, UninitializedError)
 
@@ -33,6 +34,8 @@ class Verdict:
     comparisons: dict[str, Comparison] = field(default_factory=dict)
     unjudged: tuple[str, ...] = ()
     """The outputs for which a golden gave no values."""
+    unwritten: dict[str, int] = field(default_factory=dict)
+    """Without a golden, how many elements are left out of each output that is never read. That may be meant."""
     references: dict[str, Array] = field(default_factory=dict)
     is_bisected: bool = False
     finding: Finding | None = None
@@ -63,6 +66,9 @@ class Verdict:
             return f"the kernel is at fault: {missed} differs from its golden."
         if self.at_fault:
             return f"the kernel is too sensitive: {missed} misses its golden when sums are taken in another order."
+        if self.unwritten:
+            gaps = " and ".join(f"{count} elements of {name!r}" for name, count in self.unwritten.items())
+            return f"no fault found, but the kernel never writes {gaps}. Give a golden to check that this is meant."
         if missed:
             return f"no fault found: {missed} differs from float64 only by the rounding of its dtypes."
         if self.unjudged:
@@ -87,7 +93,9 @@ def examine(
     """Fills in `verdict`. The subjects are the kernel as it is compiled, and as `bisect` traces it."""
 
     def simulate(arguments: Any) -> tuple[Any, ...]:
-        results = CompiledKernel.__call__(compiled, *arguments, block_dim=block_dim)
+        # These are the program's arguments, which a Python kernel's own call would take for its function's.
+        call = CompiledKernel.__call__ if isinstance(compiled, CompiledFunction) else type(compiled).__call__
+        results = call(compiled, *arguments, block_dim=block_dim)
         return results if isinstance(results, tuple) else () if results is None else (results,)
 
     verdict.has_golden = golden is not None
@@ -119,10 +127,12 @@ def _compare_and_bisect(
             # The compiler drops work that nothing uses, and its faults with it.
             verdict.fault = fault
             return
+        only_written = subject.only_written()
         for name, reference in bisection.reference.items() if golden is None else ():
-            verdict.references[name] = np.where(
-                bisection.written(name), reference, outputs[name].astype(reference.dtype)
-            )
+            written = bisection.written(name)
+            verdict.references[name] = np.where(written, reference, outputs[name].astype(reference.dtype))
+            if name in only_written and not written.all():
+                verdict.unwritten[name] = int(np.count_nonzero(~written))
         verdict.finding, verdict.is_bisected = bisection.find(), True
     for name, reference in verdict.references.items():
         is_excused = golden is not None or verdict.finding is None

@@ -17,7 +17,7 @@ from pypto.debug.comparison import array_of
 from pypto.debug.kernels import subject_of
 from pypto.debug.page import as_html
 from pypto.debug.reports import as_json, as_text
-from pypto.debug.subject import Subject, is_read
+from pypto.debug.subject import Subject
 from pypto.debug.verdict import Verdict, examine
 from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import is_array, to_torch
@@ -111,7 +111,7 @@ def _golden_values(
         for name, value in values.items()
     }
     written = [parameter.name for parameter in subject.parameters if parameter.is_written]
-    only_written = {p.name for p in subject.parameters if p.is_written and not is_read(p.values[0])}
+    only_written = subject.only_written()
     inputs = [value for name, value in copies.items() if name not in only_written]
     signature = inspect.signature(function)
     named = {name: copies[name] for name in signature.parameters if name in copies}

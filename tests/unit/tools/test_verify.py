@@ -69,6 +69,14 @@ def both_by_name(x):
 def only_intermediates(x):
     return {"grown": np.exp(x.astype(float))}
 
+@pypto.frontend.jit
+def short(x: Half, out: Half):
+    out[:3, :] = x[:3, :]
+
+@pypto.frontend.jit
+def updating(x: Half):
+    x[:3, :] = x[:3, :] + 1.0
+
 def overflowing(x):
     return np.log(np.exp(x * np.float16(1000)) + 1)
 """
@@ -89,7 +97,7 @@ def verify(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("command", "status", "conclusion"),
     [
-        ("k.py:soft", 0, "no fault found"),
+        ("k.py:soft", 0, "no fault found. Without"),
         ("k.py:soft --golden k.py:by_name scale=2.0 --no-fusion --no-reuse --barriers-only", 0, "the kernel is right"),
         ("k.py:soft --golden k.py:in_order", 0, "the kernel is right"),
         ("k.py:soft --golden k.py:in_place --standard mixed", 0, "the kernel is right"),
@@ -104,6 +112,8 @@ def verify(tmp_path, monkeypatch, capsys):
         ("k.py:forgetful --golden k.py:both", 1, "'doubled' differs from its golden"),
         ("k.py:forgetful --golden k.py:both_in_place", 1, "'doubled' differs from its golden"),
         ("k.py:forgetful --golden k.py:both_by_name", 1, "'doubled' differs from its golden"),
+        ("k.py:short", 0, "no fault found, but the kernel never writes 16 elements of 'out'"),
+        ("k.py:updating", 0, "no fault found. Without"),
         ("k.py:unwritten", 1, "at k.py:15: data that nothing wrote"),
         (f"{shlex.quote(str(ROOT / 'tests' / 'programs' / 'double.pto'))}", 0, "no fault found"),
     ],
@@ -132,6 +142,17 @@ def test_a_mistake_in_the_command_is_not_a_verdict(verify, command, message):
 
 
 @pytest.mark.filterwarnings("default::pypto.PyptoWarning")
+def test_a_race_in_tile_assembly_is_a_fault(verify):
+    Path("racy.asm").write_text(
+        ".DEF_TILE A shape=(64,) dtype=f32 buffer=UB\n"
+        "DMA_LOAD dst=A src_addr=0x1000 size=256\n"
+        "DMA_STORE src=A dst_addr=0x2000 size=256\n"
+    )
+    status, out, _ = verify("racy.asm --no-auto-sync")
+    assert status == 1 and "at fault at racy.asm:3:1: race" in out
+    assert verify("racy.asm")[0] == 0
+
+
 def test_a_warning_has_its_line(verify):
     assert "k.py:37: warning: this rebinds the name 'out'" in verify("k.py:rebinding")[2]
 
