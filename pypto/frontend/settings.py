@@ -174,6 +174,8 @@ def apply_options(groups: Mapping[str, Any]) -> None:
         if group == "vec_tile_shapes":
             set_vec_tile_shapes(values)
         elif group == "cube_tile_shapes":
+            if not isinstance(values, Sequence) or len(values) < 3:
+                raise CompileError(f"cube_tile_shapes lists the sizes for m, k and n, but is {values!r}")
             set_cube_tile_shapes(*values)
         elif group.endswith("_options"):
             _set_group(group, values)

@@ -120,7 +120,7 @@ class Trace:
         self.unfinished: list[Callable[[], None]] = []
         self.rereads: list[pypto.SliceOp] = []
         self.notices: list[Notice] = []
-        self.memo: dict[Hashable, Any] = {}
+        self.memo: dict[Any, Any] = {}
         self.move_to(location)
 
     def part(self, kind: type[_Result]) -> _Result:

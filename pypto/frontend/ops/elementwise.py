@@ -14,7 +14,19 @@ from pypto.dialects import pypto
 from pypto.dialects.elements import numpy_dtype
 from pypto.errors import CompileError
 from pypto.frontend import scalar
-from pypto.frontend.dtypes import DT_BOOL, DT_FP32, DT_INT64, FLOATS, INTEGERS, Element, element_for
+from pypto.frontend.dtypes import (
+    DT_BOOL,
+    DT_FP32,
+    DT_INT32,
+    DT_INT64,
+    DT_UINT32,
+    DT_UINT64,
+    FLOATS,
+    INTEGERS,
+    DataType,
+    Element,
+    element_for,
+)
 from pypto.frontend.ops.casts import floating, rounded_like, to, widened
 from pypto.frontend.ops.operands import (
     Operand,
@@ -26,6 +38,8 @@ from pypto.frontend.ops.operands import (
     scalar_for,
 )
 from pypto.frontend.tensor import Tensor, operand, operation
+from pypto.lowering.analysis.index_expr import Expr
+from pypto.lowering.analysis.index_expr import clamp as clamp_index
 
 
 def apply(name: str, op: type[pypto.ElementwiseOp], *operands: Any, make: Any = None) -> Tensor:
@@ -88,17 +102,51 @@ def _comparison(name: str, predicate: pypto.Predicate, summary: str) -> Callable
     return _named(function, name, summary)
 
 
+def _range_of(dtype: DataType) -> tuple[int, int]:
+    if dtype == DT_BOOL:
+        return 0, 1
+    limits = np.iinfo(numpy_dtype(element_for(dtype)))
+    return int(limits.min), int(limits.max)
+
+
+def _may_not_hold(dtype: DataType, value: Expr) -> bool:
+    """Run-time integers are taken to fit in 32 bits with a sign."""
+    low, high = _range_of(dtype)
+    return (low > -(2**31) and not value.surely_at_least(low)) or (high < 2**31 - 1 and not value.surely_at_most(high))
+
+
 def _comparable(tensor: Tensor, bound: Any) -> tuple[Tensor, Any]:
     """Widen an integer tensor if its dtype cannot hold the scalar that it is compared with."""
-    value, source = number(bound), operand(tensor)
-    if source.dtype in FLOATS or not isinstance(value, int | float):
+    value, dtype = number(bound), operand(tensor).dtype
+    if dtype in FLOATS:
         return tensor, bound
+    if isinstance(value, Expr):
+        if dtype == DT_UINT64 or not _may_not_hold(dtype, value):
+            return tensor, bound
+        return to(tensor, DT_INT64 if dtype == DT_UINT32 else DT_INT32), bound
     if isinstance(value, float) and not value.is_integer():
         return floating(tensor), value
-    limits = None if source.dtype == DT_BOOL else np.iinfo(numpy_dtype(source.element))
-    if value in (0, 1) or (limits is not None and limits.min <= value <= limits.max):
+    low, high = _range_of(dtype)
+    if low <= value <= high:
         return tensor, int(value)
-    return (to(tensor, DT_INT64), int(value)) if builtins.abs(value) < 2**63 else (floating(tensor), value)
+    if dtype == DT_UINT64 or builtins.abs(value) >= 2**63:
+        return floating(tensor), value
+    return to(tensor, DT_INT64), int(value)
+
+
+def _extremum(name: str, op: type[pypto.ElementwiseOp], input: Any, other: Any) -> Tensor:
+    """A scalar that an integer tensor cannot hold is saturated: a bound that wrapped would cut off other values."""
+    tensor = input if isinstance(input, Tensor) else other
+
+    def saturated(bound: Any) -> Any:
+        if isinstance(bound, Tensor) or not isinstance(tensor, Tensor) or tensor.dtype not in INTEGERS:
+            return bound
+        value, (low, high) = number(bound), _range_of(tensor.dtype)
+        if isinstance(value, Expr):
+            return clamp_index(value, low, builtins.min(high, 2**62)) if _may_not_hold(tensor.dtype, value) else bound
+        return low if value < low else high if value > high else bound
+
+    return apply(name, op, saturated(input), saturated(other))
 
 
 abs = _unary("abs", pypto.AbsOp, "The magnitude.")
@@ -191,7 +239,7 @@ def maximum(input: Any, other: Any) -> Any:
     """The larger, or NaN if either is."""
     if scalar.is_integer(input) and scalar.is_integer(other):
         return scalar.maximum(input, other)
-    return apply("maximum", pypto.MaximumOp, input, other)
+    return _extremum("maximum", pypto.MaximumOp, input, other)
 
 
 @operation
@@ -199,7 +247,7 @@ def minimum(input: Any, other: Any) -> Any:
     """The smaller, or NaN if either is."""
     if scalar.is_integer(input) and scalar.is_integer(other):
         return scalar.minimum(input, other)
-    return apply("minimum", pypto.MinimumOp, input, other)
+    return _extremum("minimum", pypto.MinimumOp, input, other)
 
 
 @operation
@@ -244,6 +292,8 @@ def round(input: Tensor, decimals: int = 0) -> Tensor:
         return apply("round", pypto.RintOp, input)
     if source.dtype in INTEGERS:
         unit = 10**-places
+        if unit > _range_of(source.dtype)[1]:
+            return input * 0
         units, rest = floor_div(input, unit), remainder(input, unit)
         return (units + to(rest + remainder(units, 2) > unit // 2, source.dtype)) * unit
     scale = 10.0 ** builtins.min(builtins.abs(places), 38)

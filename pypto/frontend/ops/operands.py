@@ -53,10 +53,12 @@ def number(value: Any) -> float | Expr:
     """A scalar operand, with an int for whatever integer is known now."""
     if isinstance(value, Element):
         value = value.value
+    if getattr(value, "shape", None) == () and hasattr(value, "item"):
+        value = value.item()
     if is_integer(value):
         expr = to_expr(value)
         return expr if expr.constant is None else expr.constant
-    if isinstance(value, numbers.Real) or (getattr(value, "shape", None) == () and hasattr(value, "__float__")):
+    if isinstance(value, numbers.Real):
         return float(value)
     raise CompileError(
         f"expected a number{'' if isinstance(value, Tensor) else ' or a pypto tensor'}, not {described(value)}"

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from jit_support import ANY, F16, F32, ROWS, blank, close, ints, observe, padded, randn
+from jit_support import ANY, F16, F32, ROWS, blank, check, close, ints, observe, padded, randn
 
 import pypto
 from pypto.interpreter.tensor import evaluate
@@ -193,3 +193,21 @@ def test_a_loop_inside_a_try_can_be_left():
             out[3] = 2
 
     check_against_python(body)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.uint32])
+def test_a_bound_outside_the_dtype_does_not_wrap(dtype):
+    def bounded(x, n):
+        return (
+            pypto.clip(x, -200, 2**32),
+            pypto.minimum(n[0], pypto.maximum(x, n[1])),
+            (x < n[0]) & (x > n[1]),
+            pypto.round(x, -10) + np.array(1),
+        )
+
+    x = ints(0, 7, 100, dtype=dtype)
+    check(bounded, [x, ints(300, -200)], (x, x, np.ones(3, bool), np.ones(3, dtype)))
+
+
+def test_no_unsigned_integer_is_below_zero():
+    check(lambda x: x > -1, [ints(2**63 + 5, 1, dtype=np.uint64)], np.ones(2, bool))
