@@ -110,45 +110,33 @@ def of_loss(site: Site, loss: Loss, sample: Sample, repeats: bool, name: str) ->
     digits = 5 if loss is not Loss.ROUNDING else 5 if size_of(site.element) < 4 else 9
     fate = f"{subject} is {_number(sample.exact, digits)}, which {dtype} holds as {_number(sample.result, digits)}"
     extent = "" if site.is_scalar else f" in {_share(sample)}"
-    wider = (
-        "pass out_dtype=pypto.DT_FP32"
-        if isinstance(op, pypto.MatmulOp) and is_narrowing(site)
-        else _wider(site.element)
-    )
     if loss is Loss.OVERFLOW:
-        cause, detail = (
-            OVERFLOW,
-            f"{fate}: it passes the limit of {_number(largest)}{extent}",
-        )
-        if site.is_scalar:
-            remedy = f"use a scalar that {dtype} can hold, or {wider}"
-        elif is_cast and not is_float(site.element):
-            remedy = "scale the values into range, or clamp them with satmode=pypto.SaturationMode.ON"
-        elif is_cast:
-            remedy = "scale the values down before the cast, or keep the wider dtype"
-        else:
-            remedy = _range_remedy(op, wider)
+        cause, harm = OVERFLOW, f"it passes the limit of {_number(largest)}{extent}"
     elif loss is Loss.UNDERFLOW:
-        cause, detail = (
-            UNDERFLOW,
-            f"{fate}: it is below the least normal value, {float(limits.tiny):.3g}{extent and ','}{extent}",
-        )
-        if site.is_scalar:
-            remedy = f"use a scalar that {dtype} can hold, or {wider}"
-        else:
-            remedy = (
-                "scale the values up before the cast, or keep the wider dtype" if is_cast else _range_remedy(op, wider)
-            )
+        cause, harm = UNDERFLOW, f"it is below the least normal value, {float(limits.tiny):.3g}{extent and ','}{extent}"
     elif is_narrowing(site):
-        cause, detail = NARROWING_CAST, f"{fate}: digits that matter later are lost{extent}"
-        remedy = "keep the wider dtype here, and narrow only the final result" if is_cast else wider
+        cause, harm = NARROWING_CAST, f"digits that matter later are lost{extent}"
     else:
-        cause = ROUNDING
-        detail = f"{fate}: " + ("such errors add up over the iterations" if repeats else "the lost digits matter later")
-        remedy = (
-            wider if size_of(site.element) < 4 else "rearrange this so that small terms are not added to large ones"
-        )
-    return finding(sample.at, cause, _sentence(detail, name), f"{remedy}.", name)
+        cause, harm = ROUNDING, "such errors add up over the iterations" if repeats else "the lost digits matter later"
+    return finding(sample.at, cause, _sentence(f"{fate}: {harm}", name), f"{_loss_remedy(site, loss)}.", name)
+
+
+def _loss_remedy(site: Site, loss: Loss) -> str:
+    is_cast, is_narrow = isinstance(site.op, pypto.CastOp), size_of(site.element) < 4
+    wider = (
+        "pass out_dtype=pypto.DT_FP32" if isinstance(site.op, pypto.MatmulOp) and is_narrow else _wider(site.element)
+    )
+    if loss is Loss.ROUNDING:
+        if is_cast:
+            return "keep the wider dtype here, and narrow only the final result"
+        return wider if is_narrow else "rearrange this so that small terms are not added to large ones"
+    if site.is_scalar:
+        return f"use a scalar that {DTYPES[site.element]} can hold, or {wider}"
+    if not is_cast:
+        return _range_remedy(site.op, wider)
+    if not is_float(site.element):
+        return "scale the values into range, or clamp them with satmode=pypto.SaturationMode.ON"
+    return f"scale the values {'down' if loss is Loss.OVERFLOW else 'up'} before the cast, or keep the wider dtype"
 
 
 def _range_remedy(op: Operation, wider: str) -> str:

@@ -89,6 +89,11 @@ def function_from_file(reference: str, role: str) -> Callable[..., Any]:
     return found
 
 
+def call_users(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    with reporting_users_errors(Path(inspect.unwrap(function).__code__.co_filename)):
+        return function(*args, **kwargs)
+
+
 def _imported(path: Path) -> ModuleType:
     """The file runs as an import does, not as `__main__`, and once however often it is named."""
     if not path.is_file():

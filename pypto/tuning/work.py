@@ -43,14 +43,12 @@ def portable(arguments: Sequence[Any], read: Collection[int]) -> list[Blank | Ar
 
     memories = [memory_of(value) for value in arguments]
     kept = {memories[position] for position in read}
-    return [
-        value
-        if not memory
-        else arguments[memories.index(memory)]
-        if memory in kept
-        else Blank(value.shape, value.dtype.newbyteorder("="), memories.index(memory))
-        for value, memory in zip(arguments, memories, strict=True)
-    ]
+
+    def stand_in(value: Array, memory: Hashable) -> Blank | Array:
+        first = memories.index(memory)
+        return arguments[first] if memory in kept else Blank(value.shape, value.dtype.newbyteorder("="), first)
+
+    return [stand_in(value, memory) if memory else value for value, memory in zip(arguments, memories, strict=True)]
 
 
 def evaluate(work: Work, knobs: Sequence[Knob], changes: Mapping[str, Any]) -> Trial:
