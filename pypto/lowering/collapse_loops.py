@@ -18,7 +18,7 @@ from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, va
 from pypto.lowering.analysis.index_expr import clamp, divide, remainder
 from pypto.lowering.analysis.nesting import enclosing_device
 from pypto.lowering.rewriting.builder import IRBuilder
-from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.cleanup import may_fail_outside, tidy
 
 
 class CollapseNest(RewritePattern):
@@ -28,7 +28,9 @@ class CollapseNest(RewritePattern):
             return
         indices = IndexAnalysis()
         rows, columns = trip_count(op, indices), trip_count(inner, indices)
-        if varies_in(op, columns) or not indices.expr(inner.step).constant or not indices.expr(op.step).constant:
+        if varies_in(op, columns) or may_fail_outside(op, inner.operands):
+            return
+        if not (indices.expr(inner.step).constant and indices.expr(op.step).constant):
             return
         builder = IRBuilder(rewriter, indices, op)
         copies: dict[SSAValue, SSAValue] = {}

@@ -23,7 +23,7 @@ from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, va
 from pypto.lowering.analysis.index_expr import ZERO, Expr, clamp, divide, product, remainder
 from pypto.lowering.analysis.nesting import loops_around
 from pypto.lowering.rewriting.builder import IRBuilder
-from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.cleanup import may_fail_outside, tidy
 from pypto.target import Target
 
 _WORK = (pto.Instruction, pypto.StageOp)
@@ -98,7 +98,7 @@ def _share_cores(
     loop: scf.ForOp | None = outer
     while loop is not None and not cores.surely_at_most(1):
         trips = trip_count(loop, indices)
-        if varies_in(device, trips):
+        if varies_in(device, trips) or may_fail_outside(device, loop.operands):
             most = trips.upper_bound()
             share = clamp(int(most), 1, cores) if math.isfinite(most) else cores
         else:

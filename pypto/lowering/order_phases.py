@@ -32,7 +32,7 @@ from pypto.lowering.analysis.nesting import ops_in
 from pypto.lowering.analysis.window import layout_source
 from pypto.lowering.mixed.depths import depths
 from pypto.lowering.rewriting.builder import IRBuilder
-from pypto.lowering.rewriting.cleanup import tidy
+from pypto.lowering.rewriting.cleanup import may_fail, tidy
 from pypto.lowering.rewriting.parts import FREE
 
 _COMPUTING = (pypto.TensorOp, pypto.TopKOp, pypto.WriteOp, scf.ForOp)
@@ -169,7 +169,8 @@ class SortIntoPhases(RewritePattern):
             return
         block, handed_on = op.body.block, body.handed_on()
         nested = [a.result for a in body.ops if isinstance(a, pypto.AllocOp) and a.parent is not block]
-        shapes = {value: _outside_branches(indices.extents(value), block) for value in (*handed_on, *nested)}
+        divides = any(may_fail(inner) for inner in body.ops if inner.parent is not block)
+        shapes = {value: _outside_branches(indices.extents(value), block, divides) for value in (*handed_on, *nested)}
         if any(shapes[value] is None for value in handed_on) or any(shapes[a] != indices.extents(a) for a in nested):
             return
         *originals, terminator = block.ops
@@ -191,10 +192,12 @@ class SortIntoPhases(RewritePattern):
                 rewriter.erase(write)
 
 
-def _outside_branches(extents: tuple[Expr, ...], block: Block) -> tuple[Expr, ...] | None:
-    """Extents that are no smaller, and are known in `block` itself."""
+def _outside_branches(extents: tuple[Expr, ...], block: Block, divides: bool) -> tuple[Expr, ...] | None:
+    """Extents that are no smaller, and are known in `block` itself. A branch that `divides` may guard any of them."""
 
     def is_known(extent: Expr) -> bool:
+        if divides:
+            return extent.constant is not None
         sources = (v.source.owner for v in extent.variables() if isinstance(v.source, SSAValue))
         return not any(isinstance(op, Operation) and op.parent is not block and block.is_ancestor(op) for op in sources)
 

@@ -301,3 +301,34 @@ def test_trips_that_reshape_a_buffer_differently_may_meet():
     expected[256:320] = expected[384:448] = 3
     kernel(x)
     np.testing.assert_array_equal(x, expected)
+
+
+def nest_that_divides(n, x, out):
+    parts, total = n[0], n[1]
+    for i in pypto.loop(parts, parallel=True):
+        for j in pypto.loop(total // parts):
+            out[i * 8 + j] = pypto.exp(x[i * 8 + j])
+
+
+def carried_quotient(n, x, out):
+    parts, total = n[0], n[1]
+    row = total - 1
+    for i in pypto.loop(parts):
+        out[i] = x[row]
+        row = total // parts
+    out[63] = x[row]
+
+
+def guarded_extent(n, x, out):
+    parts, total = n[0], n[1]
+    for i in pypto.loop(0, 64, 16):
+        if parts > 0:
+            rows = pypto.view(x, [16, 64], [i, 0], valid_shape=[total // parts, 64])
+            out[i:] = pypto.abs(pypto.abs(rows) @ x)
+
+
+@pytest.mark.parametrize("kernel", [nest_that_divides, carried_quotient, guarded_extent])
+@pytest.mark.parametrize("parts", [0, 2])
+def test_a_division_stays_behind_the_loop_or_branch_that_guards_it(kernel, parts):
+    arguments = np.int32([parts, 8]), np.arange(4096, dtype="f").reshape(64, 64) % 3, np.zeros((64, 64), "f")
+    assert pypto.debug.verify_passes(pypto.compile(kernel, *arguments), *arguments)

@@ -5,7 +5,7 @@ xDSL's own passes do not know that a buffer which nothing reads is dead, or that
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
@@ -46,6 +46,16 @@ def is_scalar_work(op: Operation) -> bool:
 def may_fail(op: Operation) -> bool:
     """Whether it is scalar work that has to stay behind the guards around it."""
     return isinstance(op, _DIVISIONS) and not _is_nonzero_constant(op.operands[1])
+
+
+def may_fail_outside(op: Operation, values: Iterable[SSAValue]) -> bool:
+    """Whether `values` come from a division inside `op`, which may never be reached with a divisor of 0."""
+    pending, seen = list(values), set[Operation]()
+    while pending:
+        if isinstance(source := pending.pop().owner, Operation) and source not in seen and op.is_ancestor(source):
+            seen.add(source)
+            pending += source.operands
+    return any(map(may_fail, seen))
 
 
 def _erase_dead(block: Block) -> bool:

@@ -20,6 +20,7 @@ from pypto.dialects import pypto
 from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count, varies_in
 from pypto.lowering.analysis.index_expr import Expr, Variable, at_least, minimum
 from pypto.lowering.rewriting.builder import IRBuilder
+from pypto.lowering.rewriting.cleanup import may_fail_outside
 
 _ALWAYS_DEFINED = (arith.ConstantOp, arith.AddiOp, arith.SubiOp, arith.MinSIOp, arith.MaxSIOp, arith.SelectOp)
 
@@ -65,8 +66,11 @@ class SettleCarriedScalars(RewritePattern):
         carried, updates = body.args[1:], indices.exprs(body.last_op.operands)
         first = indices.exprs(op.iter_args)
         index, start, stop, step = indices.exprs((body.args[0], op.lb, op.ub, op.step))
+        is_used = any(result.first_use for result in op.results)
+        if is_used and may_fail_outside(op, body.last_op.operands):
+            return
         # What the last trip yields matters only to the loop's results.
-        last = stop - 1 - (0 if any(result.first_use for result in op.results) else step)
+        last = stop - 1 - (0 if is_used else step)
         trips = (
             Expr.of(indices.variable(None, *ends)) for ends in ((start, minimum(start, last)), (start + step, last))
         )
