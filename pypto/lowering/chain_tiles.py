@@ -171,7 +171,6 @@ class ChainTilesPass(SchedulingPass):
         for function in host_functions(op) if self.chain_tiles else ():
             if any(isinstance(nested, pypto.MatmulOp) for nested in function.walk()):
                 pattern = ChainTiles(function, target_of(op), self.freedoms)
-                if PatternRewriteWalker(pattern, walk_reverse=True, apply_recursively=False).rewrite_region(
-                    function.body
-                ):
+                walker = PatternRewriteWalker(pattern, walk_reverse=True, apply_recursively=False)
+                if walker.rewrite_region(function.body):
                     tidy(function)

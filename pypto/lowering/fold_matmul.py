@@ -25,7 +25,7 @@ from xdsl.pattern_rewriter import (
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, ui64
 from pypto.lowering.analysis.accesses import accesses_within, root_of
-from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.functions import host_functions, stages_in
 from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.analysis.index_expr import Expr, product
 from pypto.lowering.analysis.window import box_window, layout_source, read_window
@@ -270,16 +270,16 @@ class FoldMatmulPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
             ops = list(function.walk())
-            if not any(isinstance(nested, pypto.MatmulOp) for nested in ops) or any(
-                isinstance(nested, pypto.StageOp) for nested in ops
-            ):
+            if not any(isinstance(nested, pypto.MatmulOp) for nested in ops) or stages_in(function):
                 continue
             indices = IndexAnalysis()
             written = {root_of(nested.buffer) for nested in ops if isinstance(nested, pypto.WriteOp | pypto.StoreOp)}
-            folds: list[RewritePattern] = [fold(indices, written) for fold in (FoldBias, FoldRelu, FoldCast)]
-            patterns: list[RewritePattern] = [
-                GreedyRewritePatternApplier([*folds, AddInTheStore(indices)], dce_enabled=False)
-            ] * self.fold_epilogues
-            for pattern in patterns + [MergeBatchIntoRows(indices)] * self.merge_batches:
+            patterns: list[RewritePattern] = []
+            if self.fold_epilogues:
+                folds = [fold(indices, written) for fold in (FoldBias, FoldRelu, FoldCast)]
+                patterns.append(GreedyRewritePatternApplier([*folds, AddInTheStore(indices)], dce_enabled=False))
+            if self.merge_batches:
+                patterns.append(MergeBatchIntoRows(indices))
+            for pattern in patterns:
                 if PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body):
                     erase_dead_code(function)

@@ -124,20 +124,14 @@ class JoinLaunchesPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         target = target_of(op)
-        for function in (
-            host_functions(op) if self.join_launches and target.vector_cores == 2 * target.cube_cores else ()
-        ):
+        if not self.join_launches or target.vector_cores != 2 * target.cube_cores:
+            return
+        for function in host_functions(op):
             if not any(isinstance(nested, pto.Product) for nested in function.walk()):
                 continue
             blocks = {nested.parent: None for nested in function.walk() if isinstance(nested, pypto.DeviceOp)}
-            found = (
-                run
-                for block in filter(None, blocks)
-                for run in _runs(block)
-                if len(run) > 1 and any(map(needs_cube, run))
-            )
-            if runs := {run[-1]: run for run in found}:
-                PatternRewriteWalker(JoinRun(runs, IndexAnalysis()), apply_recursively=False).rewrite_region(
-                    function.body
-                )
+            found = (run for block in filter(None, blocks) for run in _runs(block))
+            if runs := {run[-1]: run for run in found if len(run) > 1 and any(map(needs_cube, run))}:
+                pattern = JoinRun(runs, IndexAnalysis())
+                PatternRewriteWalker(pattern, apply_recursively=False).rewrite_region(function.body)
                 tidy(function)

@@ -86,9 +86,8 @@ class OverlapCores(RewritePattern):
     def _pipeline(self, loop: scf.ForOp, indices: IndexAnalysis) -> Pipeline | None:
         if not self.ahead:
             return None
-        pipeline = (self.across_tasks and NestPipeline.of(loop, indices, Estimates(indices, self.target))) or Pipeline(
-            loop, indices
-        )
+        nest = NestPipeline.of(loop, indices, Estimates(indices, self.target)) if self.across_tasks else None
+        pipeline = nest or Pipeline(loop, indices)
         return pipeline if pipeline.plan() else None
 
     def _semaphores(self, event: Event, is_answer: bool) -> Iterator[Operation]:

@@ -78,9 +78,8 @@ class _Half:
                 boxes = [self.writes[op]]
             elif isinstance(op, pypto.ViewOp) and narrowed_only:
                 boxes = list(self.parts.steps.get(op, ()))
-            for offsets, extents in [box.moved(access.offsets) for box in boxes] or [
-                Box(access.offsets, access.extents)
-            ]:
+            for box in boxes or [Box.whole(access.extents)]:
+                offsets, extents = box.moved(access.offsets)
                 yield replace(access, offsets=offsets, extents=extents)
 
     def apply(self, stage: pypto.StageOp, rewriter: PatternRewriter, indices: IndexAnalysis) -> None:

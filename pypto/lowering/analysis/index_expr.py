@@ -288,6 +288,7 @@ def ceil_divide(dividend: Index, divisor: Index) -> Expr:
 
 
 def round_up(size: int, multiple: int) -> int:
+    """Of a size that is known at compile time."""
     return -(-size // multiple) * multiple
 
 

@@ -162,9 +162,9 @@ class Invariants:
         type, window = pto.tile_type(load.dst), load.src.owner
         if type.space is not pto.Space.MAT or not type.box or type.element_type == f8e8m0:
             return None
-        if not isinstance(window, pto.PartitionViewOp) or not isinstance(
-            view := window.source.owner, pto.MakeTensorViewOp
-        ):
+        if not isinstance(window, pto.PartitionViewOp):
+            return None
+        if not isinstance(view := window.source.owner, pto.MakeTensorViewOp):
             return None
         readers = [use.operation for use in load.dst.uses if use.operation is not load]
         if len(view.shape) != 2 or not all(isinstance(reader, pto.TExtractOp) for reader in readers):

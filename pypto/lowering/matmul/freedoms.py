@@ -25,6 +25,8 @@ class Freedoms:
 
 @dataclass(frozen=True)
 class SchedulingPass(ModulePass, Freedoms):
+    """A pass that takes them as its options."""
+
     @property
     def freedoms(self) -> Freedoms:
         """Without the pass's other options, so that all the passes share the search's cache."""

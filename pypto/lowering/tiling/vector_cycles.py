@@ -12,6 +12,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import RESERVED
 from pypto.dialects.elements import size_of
+from pypto.lowering.analysis.accesses import buffers_behind
 from pypto.lowering.analysis.index_analysis import IndexAnalysis, trip_count
 from pypto.target import Target
 
@@ -73,11 +74,8 @@ def tile_kept_on_chip(op: Operation) -> SSAValue | None:
     if not isinstance(op, pto.TLoadOp | pto.TStoreOp):
         return None
     window, tile = (op.src, op.dst) if isinstance(op, pto.TLoadOp) else (op.dst, op.src)
-    while isinstance(
-        source := window.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp | pypto.PointerOp
-    ):
-        window = source.operands[0]
-    return tile if isinstance(source, pypto.AllocOp) and RESERVED in source.attributes else None
+    sources = (buffer.owner for buffer in buffers_behind([window]))
+    return tile if any(isinstance(op, pypto.AllocOp) and RESERVED in op.attributes for op in sources) else None
 
 
 def _largest_valid(tile: SSAValue) -> tuple[int, int]:
