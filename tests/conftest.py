@@ -13,6 +13,7 @@ from sync_deletion import SyncTrial, copied
 
 from pypto.driver import CompiledKernel
 from pypto.driver.binding import Binding
+from pypto.driver.kernel import is_tensor_level
 from pypto.frontend import kernel
 
 
@@ -62,7 +63,7 @@ class SyncAudit:
             arguments, start = copied(binding.values), time.process_time()
             outcome = plain(kernel, *given, block_dim=block_dim)
             seconds = time.process_time() - start
-            if kernel._has_tensor_level() and kernel._auto_sync and not binding.aliases:
+            if is_tensor_level(kernel._source) and kernel._auto_sync and not binding.aliases:
                 trial = trials.get(kernel) or SyncTrial(kernel._lowered)
                 if seconds * len(trial.unproven) > self._seconds:
                     self._counts["runs skipped as too long"] += 1

@@ -17,12 +17,12 @@ from pypto.debug.goldens import Goldens
 from pypto.debug.history import Binding, History
 from pypto.debug.policies import Cancellations, Replay, Survey, Suspect
 from pypto.debug.shadow import Loss, Policy, Shadow, Site, widened
-from pypto.debug.states import is_tensor_level
 from pypto.debug.subject import Outputs, Subject, is_read
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pypto
 from pypto.dialects.elements import is_float, size_of
 from pypto.driver.arguments import Array
+from pypto.driver.kernel import is_tensor_level
 from pypto.errors import ArgumentTypeError, OutOfBoundsError
 from pypto.interpreter.tensor import Evaluator
 

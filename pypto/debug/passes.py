@@ -19,7 +19,7 @@ from pypto.debug.comparison import compare
 from pypto.debug.dumps import with_source_lines
 from pypto.debug.policies import Jitter
 from pypto.debug.shadow import Shadow, widened
-from pypto.debug.states import Program, is_tensor_level, runnable
+from pypto.debug.states import Program, runnable
 from pypto.debug.subject import Outputs, Subject
 from pypto.debug.tolerance import allowance, element_in, error_of, noise_of
 from pypto.dialects import pto
@@ -27,6 +27,7 @@ from pypto.dialects.annotations import INDEPENDENT
 from pypto.driver.arguments import Array
 from pypto.driver.diagnostics import verify, without_ir_dumps
 from pypto.driver.files import StrPath, make_folder, write_whole
+from pypto.driver.kernel import is_tensor_level
 from pypto.driver.parsing import new_context
 from pypto.errors import CompileError, HazardError, OutOfBoundsError, PyptoError
 from pypto.lowering.insert_sync import InsertSyncPass

@@ -18,6 +18,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import set_target, target_of
 from pypto.dialects.elements import size_of
+from pypto.driver.kernel import is_tensor_level
 from pypto.driver.parsing import new_context
 from pypto.interpreter import Simulator
 from pypto.interpreter.tensor import Evaluator
@@ -32,10 +33,6 @@ Program = Callable[[Sequence[Any]], Sequence[Any]]
 
 _ALIGNMENT = 1024
 """Bytes. It suits every on-chip memory, and keeps the workspaces of two blocks off one cache line."""
-
-
-def is_tensor_level(module: ModuleOp) -> bool:
-    return not any(isinstance(op, pto.Instruction | pto.AllocTileOp | pypto.LaunchOp) for op in module.walk())
 
 
 def runnable(state: ModuleOp, *, is_synchronized: bool, block_dim: int = 1, on_one_core: bool = False) -> Program:

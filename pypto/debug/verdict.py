@@ -13,11 +13,11 @@ from pypto.debug.comparison import Comparison, compare
 from pypto.debug.findings import MISMATCH, Finding
 from pypto.debug.goldens import Goldens
 from pypto.debug.passes import PassReport, verify_subject
-from pypto.debug.states import is_tensor_level
 from pypto.debug.subject import Outputs, Subject
 from pypto.driver import CompiledKernel
 from pypto.driver.arguments import Array
 from pypto.driver.files import StrPath
+from pypto.driver.kernel import is_tensor_level
 from pypto.errors import HazardError, OutOfBoundsError, PyptoError, UninitializedError
 from pypto.frontend.kernel import CompiledFunction
 

@@ -108,7 +108,7 @@ class CompiledKernel:
         """The whole module as text: "pypto" before lowering, or "pto" after."""
         if level not in ("pypto", "pto"):
             raise ArgumentValueError(f"the levels of IR are 'pypto' and 'pto', not {level!r}")
-        if level == "pypto" and not self._has_tensor_level():
+        if level == "pypto" and not is_tensor_level(self._source):
             raise ArgumentValueError(f"{self.name} was given as tile code, so it has only the level 'pto'")
         text = io.StringIO()
         Printer(text, print_debuginfo=locations).print_op(self._source if level == "pypto" else self._lowered)
@@ -119,7 +119,7 @@ class CompiledKernel:
         if target_of(self._lowered) != self.target:
             raise ArgumentValueError(f"with reuse off, {self.name} does not fit the chip and can only be simulated")
         with without_ir_dumps():
-            if language == "pto" and _has_barriers(self._lowered) and self._has_tensor_level():
+            if language == "pto" and _has_barriers(self._lowered) and is_tensor_level(self._source):
                 # That assembler has no barrier of all cores.
                 set_options(source := self._source.clone(), {"join_launches": False})
                 return emit(_lower(source, self._auto_sync), language)
@@ -138,9 +138,6 @@ class CompiledKernel:
             subject = f"{self.name}, which allocates {self.workspace_bytes:,} bytes,"
             raise WORKSPACE_BYTES.error(subject, location_of(entry_of(self._source)))
 
-    def _has_tensor_level(self) -> bool:
-        return not any(isinstance(op, pypto.LaunchOp | pto.Instruction) for op in self._source.walk())
-
     def _aliases(self, binding: Binding) -> tuple[Alias, ...]:
         # A device function addresses memory as it is told, and the simulator checks the outcome.
         return tuple(alias for alias in binding.aliases if isinstance(self.parameters[alias.position].type, MemRefType))
@@ -157,7 +154,7 @@ class CompiledKernel:
 
     def _variant(self, aliases: Sequence[Alias]) -> ModuleOp:
         """The program, lowered in the knowledge that some of its arguments are one buffer."""
-        if not self._has_tensor_level():
+        if not is_tensor_level(self._source):
             first, second = (self.parameters[position].name for position in (aliases[0].original, aliases[0].position))
             raise ArgumentValueError(
                 f"arguments '{first}' and '{second}' are the same memory, but {self.name} was lowered for separate "
@@ -167,6 +164,10 @@ class CompiledKernel:
         for alias in aliases:
             merge_parameters(entry_of(module), alias)
         return _lower(module, self._auto_sync)
+
+
+def is_tensor_level(module: ModuleOp) -> bool:
+    return not any(isinstance(op, pto.Instruction | pto.AllocTileOp | pypto.LaunchOp) for op in module.walk())
 
 
 def _has_barriers(module: ModuleOp) -> bool:
