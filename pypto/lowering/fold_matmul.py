@@ -78,7 +78,7 @@ class _Fold(RewritePattern):
         if window is None or not isinstance(view, pypto.ViewOp) or root_of(view.buffer) in self.written:
             return None
         *batch, rows, columns = window.extents
-        if not (window.strides[-2] == 0 or rows == 1) or not window.is_contiguous_along(-1):
+        if rows == 0 or not (window.strides[-2] == 0 or rows == 1) or not window.is_contiguous_along(-1):
             return None
         builder = IRBuilder(rewriter, self.indices, op)
         for layout in layout_source(value)[1]:
@@ -230,7 +230,7 @@ class MergeBatchIntoRows(RewritePattern):
         while kept and all(self._repeats(value, kept - 1) for value in shared):
             kept -= 1
         leading, rows = batch[:kept], product([*batch[kept:], m])
-        if rows == m or not all(self._can_stack(value, [*leading, rows]) for value in stacked):
+        if rows in (m, 0) or not all(self._can_stack(value, [*leading, rows]) for value in stacked):
             return
         store = op.result.get_user_of_unique_use()
         if isinstance(store, pypto.AssembleOp) and not box_window(store, self.indices).reshaped([*leading, rows, n]):

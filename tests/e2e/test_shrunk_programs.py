@@ -35,3 +35,13 @@ def test_a_product_with_no_cells_feeds_vector_work(offsets):
         pypto.assemble(pypto.abs(pypto.matmul(pypto.view(a, [2, 16, 16], offsets), b, F32)), [0, 0, 0], out)
 
     check_writes(body, [count(2, 16, 16), count(2, 16, 16)], blank(2, 16, 16))
+
+
+@pytest.mark.parametrize("valid", [[0, 16, 16], [2, 0, 16]], ids=["batch", "rows"])
+def test_a_product_with_no_cells_has_a_bias_and_a_shared_factor(valid):
+    @pypto.jit
+    def kernel(a, b, bias, out):
+        nothing = pypto.view(a, [2, 16, 16], [0, 0, 0], valid_shape=valid)
+        pypto.assemble(pypto.matmul(nothing, b, F32, extend_params={"bias_tensor": bias}), [0, 0, 0], out)
+
+    assert pypto.debug.verify_passes(kernel, count(2, 16, 16), count(1, 16, 16), count(1, 16), blank(2, 16, 16))
