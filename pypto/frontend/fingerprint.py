@@ -8,10 +8,21 @@ import hashlib
 import os
 import re
 import sys
-from collections import deque
-from collections.abc import Hashable, Mapping
+import threading
+from collections import defaultdict, deque
+from collections.abc import Hashable, Mapping, MutableSequence, Set, ValuesView
+from contextvars import ContextVar
 from enum import Enum
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +34,8 @@ from pypto.frontend.dtypes import Element
 from pypto.frontend.scalar import SymbolicScalar
 from pypto.frontend.tensor import Tensor
 
-_PLAIN = (int, str, bytes, Enum, type(None), type(...), range)
+_PLAIN = frozenset((int, bool, str, bytes, type(None), type(...), range))
+_BY_TEXT = frozenset((float, complex, bytearray))
 _OPTION_GETTER = re.compile(r"get_\w+_(options|config)")
 _MISSING = object()
 
@@ -48,6 +60,14 @@ def names_in(code: CodeType) -> _Names:
     )
 
 
+def imports_of(function: FunctionType) -> list[str]:
+    """The modules that its `import` statements may mean, were they relative to any of the packages around it."""
+    if not (imports := names_in(function.__code__).imports):
+        return []
+    package = (function.__globals__.get("__package__") or "").split(".")
+    return [".".join(filter(None, [*package[:depth], name])) for name in imports for depth in range(len(package) + 1)]
+
+
 class _Identity:
     """Compares by identity, and keeps its object alive so that the id is not reused."""
 
@@ -69,18 +89,18 @@ class Fingerprint:
         """The objects that were reached, by id."""
         self._tokens: list[object] = []
         self._pending = deque(roots)
-        self._modules: list[ModuleType] = []
+        self._namespaces: list[Mapping[str, Any]] = []
         self._attributes: set[str] = set()
         visited: set[tuple[int, str]] = set()
         while self._pending:
             while self._pending:
                 self._visit(self._pending.popleft())
-            # A module is too large to walk, so only the attributes that some function names are.
-            for module in self._modules:
-                for name in sorted(self._attributes & vars(module).keys()):
-                    if (id(module), name) not in visited:
-                        visited.add((id(module), name))
-                        self._pending += (name, vars(module)[name])
+            # A module or a library's object is too large to walk, so only the attributes that are named somewhere are.
+            for namespace in self._namespaces:
+                for name in sorted(self._attributes & namespace.keys()):
+                    if (id(namespace), name) not in visited:
+                        visited.add((id(namespace), name))
+                        self._pending += (name, namespace[name])
         if not self._attributes.isdisjoint(("environ", "getenv")):
             self._tokens += sorted(os.environ.items())
         self.reads_options = any(_OPTION_GETTER.fullmatch(name) for name in self._attributes)
@@ -88,10 +108,14 @@ class Fingerprint:
 
     def _visit(self, value: Any) -> None:
         kind = type(value)
-        if isinstance(value, _PLAIN):
+        if kind in _PLAIN:
             self._tokens += (kind, value)
-        elif isinstance(value, float | complex | np.generic | bytearray):
+            if kind is str:
+                self._attributes.add(value)  # It may be meant for `getattr`.
+        elif kind in _BY_TEXT or isinstance(value, np.generic):
             self._tokens += (kind, repr(value))
+        elif isinstance(value, Enum) and not _is_users(kind):
+            self._tokens += (kind, value)
         elif kind is not tuple and id(value) in self.seen:
             self._tokens.append(self.seen[id(value)][0])
         else:
@@ -113,10 +137,10 @@ class Fingerprint:
                 return kind, []
         if isinstance(value, ModuleType):
             if is_user_module(value):
-                self._modules.append(value)
+                self._namespaces.append(vars(value))
             return value, []
         if isinstance(value, type):
-            if not is_user_module(sys.modules.get(value.__module__)):
+            if not _is_users(value):
                 return value, []
             members = [(name, member) for name, member in vars(value).items() if _is_behaviour(name, member)]
             return value.__qualname__, [*members, *value.__bases__]
@@ -124,22 +148,36 @@ class Fingerprint:
             return value.expr, []
         if isinstance(value, Tensor):
             return kind, [value.declared_shape, value.declared_dtype]
+        if isinstance(value, np.ndarray) and value.dtype.hasobject:
+            return kind, [value.tolist()]
         if arguments.is_array(value):
             return _digest(value), []
-        if isinstance(value, Mapping) and value is not os.environ:
-            return "mapping", [kind, *value.items(), getattr(value, "__dict__", None)]
-        if isinstance(value, list | tuple | set | frozenset | deque):
+        if value is os.environ or value is os.getenv:
+            self._attributes.add("environ")
+            return _Identity(value), []
+        if isinstance(value, Mapping):
+            factory = value.default_factory if isinstance(value, defaultdict) else None
+            return "mapping", [kind, *value.items(), getattr(value, "__dict__", None), factory]
+        if isinstance(value, tuple | MutableSequence | Set | ValuesView):
             return "items", [kind, *value, getattr(value, "__dict__", None)]
         if isinstance(value, BuiltinMethodType):
             return value.__qualname__, [value.__self__]
         for wrapper, fields in _WRAPPERS.items():
             if isinstance(value, wrapper):
                 return kind, [getattr(value, field) for field in fields]
-        if hasattr(kind, "__wrapped__") or "__wrapped__" in getattr(value, "__dict__", ()):
+        return self._split_object(value)
+
+    def _split_object(self, value: Any) -> tuple[object, list[Any]]:
+        kind, own = type(value), getattr(value, "__dict__", None)
+        if _is_users(kind) or kind.__name__.endswith("Namespace"):
+            wrapped = value.__wrapped__ if hasattr(kind, "__wrapped__") else None
+            return _native_state(value), [kind, own, wrapped, *_slots_of(value)]
+        if hasattr(kind, "__wrapped__") or "__wrapped__" in (own or ()):
             return kind, [value.__wrapped__]
-        if is_user_module(sys.modules.get(kind.__module__)) or kind.__name__.endswith("Namespace"):
-            slots = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
-            return "object", [kind, getattr(value, "__dict__", None), *(getattr(value, s, _MISSING) for s in slots)]
+        if isinstance(value, ContextVar | threading.local):
+            return _Identity(value), [value.get(_MISSING) if isinstance(value, ContextVar) else own]
+        if own is not None:
+            self._namespaces.append(own)
         return _Identity(value), []
 
     def _split_function(self, function: FunctionType) -> tuple[object, list[Any]]:
@@ -152,7 +190,9 @@ class Fingerprint:
         self._attributes |= names.attributes
         parts = [*(function.__closure__ or ()), function.__defaults__, function.__kwdefaults__, vars(function)]
         parts += (namespace.get(name, _MISSING) for name in names.globals)
-        return (code, code.co_filename), [*parts, *map(sys.modules.get, names.imports)]
+        if "globals" in names.globals:
+            self._namespaces.append(namespace)
+        return (code, code.co_filename), [*parts, *map(sys.modules.get, imports_of(function))]
 
 
 _WRAPPERS: dict[type, tuple[str, ...]] = {
@@ -167,6 +207,24 @@ _WRAPPERS: dict[type, tuple[str, ...]] = {
 }
 
 
+def _is_users(kind: type) -> bool:
+    return is_user_module(sys.modules.get(kind.__module__))
+
+
+def _native_state(value: Any) -> object:
+    """What an object has in a base class that is not written in Python."""
+    for base in (int, float, str):
+        if isinstance(value, base):
+            return base.__repr__(value)
+    makers = (vars(base).get("__new__") for base in type(value).__mro__[:-1] if base is not SimpleNamespace)
+    return _Identity(value) if any(isinstance(maker, BuiltinMethodType) for maker in makers) else None
+
+
+def _slots_of(value: object) -> list[object]:
+    members = (member for base in type(value).__mro__ if "__slots__" in vars(base) for member in vars(base).values())
+    return [getattr(value, member.__name__, _MISSING) for member in members if isinstance(member, MemberDescriptorType)]
+
+
 def _is_behaviour(name: str, member: object) -> bool:
     """Whether a class attribute is the user's, and not Python's bookkeeping."""
     if name.startswith("__"):
@@ -176,7 +234,7 @@ def _is_behaviour(name: str, member: object) -> bool:
 
 def _digest(value: Any) -> Hashable:
     try:
-        array = arguments.inspect(value, "").array
+        array = np.asarray(value) if isinstance(value, np.ndarray) else arguments.inspect(value, "").array
     except PyptoError:
         return _Identity(value)
     return array.shape, array.dtype, hashlib.sha1(np.ascontiguousarray(array).view(np.uint8).data).digest()

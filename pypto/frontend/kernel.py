@@ -48,6 +48,11 @@ _cache: OrderedDict[Hashable, _Compilation] = OrderedDict()
 _cache_lock = threading.Lock()
 
 
+def _data_in(call: Call) -> Hashable:
+    """Sums up the constant arguments: if a body changes one, passing the changed value is another call."""
+    return Fingerprint(*(value for _, value in call.constants if not callable(value))).key
+
+
 class Kernel:
     """A function that is traced, compiled and simulated when it is called."""
 
@@ -166,8 +171,12 @@ class Kernel:
             if (entry := _cache.get((setting, fingerprint.key))) is not None:
                 _cache.move_to_end((setting, fingerprint.key))
         if entry is None:
-            started = time.perf_counter()
+            started, data = time.perf_counter(), _data_in(call)
             module, notices, probed, watcher = self._traced(call, target, fingerprint, Strict if strict else Watcher)
+            keys = [fingerprint.key]
+            if _data_in(call) == data:
+                # A body that logs to a global has changed its own fingerprint.
+                keys.append(self._fingerprint(call).key)
             if isinstance(watcher, Strict):
                 notices += watcher.conclude(self.signature.name)
             name, checks, threads = engine
@@ -177,8 +186,7 @@ class Kernel:
             entry = _Compilation(compiled, notices, probed)
             with _cache_lock:
                 Kernel.compile_seconds += time.perf_counter() - started
-                # A body that logs to a global has changed its own fingerprint.
-                for key in (fingerprint.key, self._fingerprint(call).key):
+                for key in keys:
                     _cache[setting, key] = entry
                 while len(_cache) > _CACHE_SIZE:
                     _cache.popitem(last=False)

@@ -10,7 +10,7 @@ from operator import call, is_
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from pypto.frontend.fingerprint import Fingerprint, names_in
+from pypto.frontend.fingerprint import Fingerprint, imports_of, names_in
 from pypto.frontend.settings import SETTINGS
 
 _ENVIRONMENT = getattr(os.environ, "_data", os.environ)
@@ -26,8 +26,8 @@ class Snapshot(Fingerprint):
         self._dicts: list[dict[Any, Any]] = []
         self._is_complete = True
         super().__init__(*roots)
-        for module in self._modules:
-            self._watch(vars(module), sorted(self._attributes))
+        for namespace in self._namespaces:
+            self._watch(namespace, sorted(self._attributes))
         self._reads.append(partial(SETTINGS.get))
         self._reads += (partial(items.__len__) for items in self._lists)
         self._keys = list(map(list, self._dicts))
@@ -59,10 +59,9 @@ class Snapshot(Fingerprint):
         token, parts = super()._split(value)
         kind = type(value)
         if kind is FunctionType and parts:
-            names = names_in(value.__code__)
             self._reads += (partial(getattr, value, name) for name in ("__code__", "__defaults__", "__kwdefaults__"))
-            self._watch(value.__globals__, names.globals)
-            self._watch(sys.modules, names.imports)
+            self._watch(value.__globals__, names_in(value.__code__).globals)
+            self._watch(sys.modules, imports_of(value))
         elif kind is CellType and parts:
             self._reads.append(partial(getattr, value, "cell_contents"))
         elif kind is dict:
