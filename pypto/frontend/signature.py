@@ -55,10 +55,10 @@ class Signature:
         self._python = inspect.signature(function)
         annotated = {name: self._evaluated(inner, name, text) for name, text in inner.__annotations__.items()}
         returned = annotated.pop("return", None)
-        self._specs = {name: spec for name, hint in annotated.items() if (spec := tensor_spec(hint)) is not None}
+        self.specs = {name: spec for name, hint in annotated.items() if (spec := _tensor_spec(hint)) is not None}
         self._optional = {name for name, hint in annotated.items() if type(None) in get_args(hint)}
-        self.formats = {name: spec.format for name, spec in self._specs.items()}
-        self._others = annotated.keys() - self._specs.keys()
+        self.formats = {name: spec.format for name, spec in self.specs.items()}
+        self._others = annotated.keys() - self.specs.keys()
         self.results: Tensor | list[Tensor] | None = _result_specs(returned)
 
     def _evaluated(self, function: Any, name: str, annotation: Any) -> Any:
@@ -91,7 +91,7 @@ class Signature:
                 call.constants.append((name, value))
                 continue
             for label, item in labelled(name, value).items():
-                specs = [self._specs[name]] if name in self._specs else []
+                specs = [self.specs[name]] if name in self.specs else []
                 if isinstance(item, Tensor) and item.data is not None:
                     specs, item = [*specs, item], item.data
                 call.parameters.append(_parameter(label, item, specs, axes, call.slips if lenient else None))
@@ -105,12 +105,12 @@ class Signature:
     def _is_tensor_argument(self, name: str, value: Any) -> bool:
         parameter = self._python.parameters[name]
         is_variadic = parameter.kind == parameter.VAR_POSITIONAL
-        if name in self._specs:
+        if name in self.specs:
             is_optional = parameter.default is None or name in self._optional
             return not ((value is None and is_optional) or (is_variadic and not value))
         if not any(map(_holds_data, labelled(name, value).values())):
             return False
-        if name in self._others or (self._specs and not is_variadic and not isinstance(value, Tensor)):
+        if name in self._others or (self.specs and not is_variadic and not isinstance(value, Tensor)):
             raise ArgumentTypeError(
                 f"argument '{name}' of {self.name} is a tensor, but its parameter is a compile-time constant; "
                 "annotate the parameter with pypto.Tensor()"
@@ -129,19 +129,19 @@ def labelled(name: str, value: Any) -> dict[str, Any]:
     return {name: value}
 
 
-def tensor_spec(hint: Any) -> Tensor | None:
+def _tensor_spec(hint: Any) -> Tensor | None:
     if isinstance(hint, Tensor):
         return hint
     if getattr(hint, "__name__", None) in ("Tensor", "ndarray"):
         return Tensor()
     given = [option for option in get_args(hint) if option is not type(None)]
-    return tensor_spec(given[0]) if (len(get_args(hint)), len(given)) == (2, 1) else None
+    return _tensor_spec(given[0]) if (len(get_args(hint)), len(given)) == (2, 1) else None
 
 
 def _result_specs(hint: Any) -> Tensor | list[Tensor] | None:
-    if (spec := tensor_spec(hint)) is not None:
+    if (spec := _tensor_spec(hint)) is not None:
         return spec
-    specs = [tensor_spec(item) for item in (hint if isinstance(hint, tuple | list) else get_args(hint))]
+    specs = [_tensor_spec(item) for item in (hint if isinstance(hint, tuple | list) else get_args(hint))]
     return [spec for spec in specs if spec is not None] or None
 
 

@@ -14,15 +14,20 @@ import numpy as np
 from pypto._version import __version__
 from pypto.backend import EMITTERS
 from pypto.backend.identifiers import function_name
+from pypto.dialects.pto.sync import BufferToken, PipePair, RoleFlag
 from pypto.driver import CompiledKernel, load
 from pypto.driver.arguments import Array
 from pypto.driver.files import save_array
+from pypto.driver.kernel import is_tensor_level
+from pypto.driver.tile_kernel import TileKernel
 from pypto.errors import ArgumentValueError
 from pypto.frontend.diagnostics import is_user_file
 from pypto.target import PRESETS
 from pypto.tools.python_kernels import compile_from_file, split_reference
 from pypto.tools.reporting import described, exit_status, write_output
 from pypto.tools.sample_arguments import Job, make_arguments
+
+_CHECK_ADDS_SYNC = "only to IR that has no flags; tile assembly is checked as written"
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -46,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
             "--auto-sync",
             action=argparse.BooleanOptionalAction,
             default=None if action is _check else True,
-            help="add missing sync (default: " + ("only if the program has no flags)" if action is _check else "yes)"),
+            help=f"add missing sync (default: {_CHECK_ADDS_SYNC if action is _check else 'yes'})",
         )
         if action is _emit:
             command.set_defaults(block_dim=1)
@@ -91,12 +96,24 @@ def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> Job:
     if reference := split_reference(options.program):
         if options.block_dim != 1:
             raise ArgumentValueError("--block-dim is for a bare device function; the compiler spreads a Python kernel")
+        if options.auto_sync is False:
+            raise ArgumentValueError(
+                "--no-auto-sync is for IR and tile assembly; a Python kernel has no sync of its own"
+            )
         return compile_from_file(*reference, options.arguments, random, options.target, options.engine)
     kernel = load(options.program, bool(options.auto_sync), options.target, options.engine)
-    if options.auto_sync is None and not any(op in kernel.ir() for op in ("pto.set_flag", "pto.wait_flag")):
+    if options.auto_sync is None and _leaves_sync_to_compiler(kernel):
+        if not is_tensor_level(kernel._source):
+            print("remark: the program has no flags, so its sync is added; see --no-auto-sync", file=sys.stderr)
         kernel = load(options.program, True, options.target, options.engine)
     arguments = make_arguments(kernel.parameters, options.arguments, random) if needs_arguments else []
     return Job.of(kernel, arguments, *arguments, block_dim=options.block_dim)
+
+
+def _leaves_sync_to_compiler(kernel: CompiledKernel) -> bool:
+    """IR without flags is usual input for an assembler, while in tile assembly the author places the sync."""
+    has_flags = any(isinstance(op, PipePair | RoleFlag | BufferToken) for op in kernel._source.walk())
+    return not (has_flags or isinstance(kernel, TileKernel))
 
 
 def _announce(kernel: CompiledKernel, arguments: Sequence[Any]) -> None:

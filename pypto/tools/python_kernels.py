@@ -20,7 +20,7 @@ import numpy as np
 from pypto.errors import ArgumentTypeError, ArgumentValueError, CompileError, PyptoError, SourceLocation
 from pypto.frontend.dtypes import element_for
 from pypto.frontend.kernel import CompiledFunction, Kernel, compile
-from pypto.frontend.signature import tensor_spec
+from pypto.frontend.tensor import Tensor
 from pypto.tools.sample_arguments import Job, Slot, make_array, match_up
 
 
@@ -48,8 +48,9 @@ def call_from_file(
     """`ready` has arguments, in order or by name, for the parameters that `words` leaves open."""
     with reporting_users_errors(path):
         kernel = _find(path, name)
-        signature = inspect.signature(kernel.function, eval_str=True)
-    slots = [_slot(parameter) for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
+    signature = inspect.signature(kernel.function)
+    named = (parameter.name for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD)
+    slots = [_slot(name, kernel.signature.specs.get(name)) for name in named]
     given = match_up(slots, words)
     args, kwargs = (
         ((), ready) if isinstance(ready, Mapping) else (ready if isinstance(ready, tuple | list) else [ready], {})
@@ -122,12 +123,12 @@ def _find(path: Path, name: str) -> Kernel:
     return kernels[name]
 
 
-def _slot(parameter: inspect.Parameter) -> Slot:
-    if (spec := tensor_spec(parameter.annotation)) is None:
-        return Slot(parameter.name, None, None, is_array=False)
+def _slot(name: str, spec: Tensor | None) -> Slot:
+    if spec is None:
+        return Slot(name, None, None, is_array=False)
     shape = tuple(axis if isinstance(axis, int) and axis >= 0 else None for axis in spec.declared_shape or ())
     element = None if spec.declared_dtype is None else element_for(spec.declared_dtype)
-    return Slot(parameter.name, element, shape or None, is_array=True)
+    return Slot(name, element, shape or None, is_array=True)
 
 
 def _constant(word: str) -> Any:

@@ -54,7 +54,9 @@ def test_run_takes_a_python_kernel_and_its_own_bf16_output(call):
 
 
 def test_check_takes_flags_as_written(call):
-    assert call(cli, "check", DOUBLE) == (0, "double(x=float32[384], y=float32[384], n=384) on a2a3\nno fault found\n")
+    status, output = call(cli, "check", DOUBLE)
+    assert status == 0 and output.startswith("double(x=float32[384], y=float32[384], n=384) on a2a3\nno fault found\n")
+    assert "its sync is added" in output
     assert call(cli, "emit", DOUBLE, "-o", "synced.pto")[0] == call(cli, "check", "synced.pto")[0] == 0
     lines = Path("synced.pto").read_text().splitlines()
     Path("racy.pto").write_text("\n".join(line for line in lines if "<PIPE_MTE2>, <PIPE_V>" not in line))
@@ -76,6 +78,22 @@ def test_every_kind_of_tensor_parameter_gets_an_array(call, parameters, words, s
     head = "import numpy as np, pypto\nT = pypto.Tensor([4, 8], pypto.DT_FP32)\n@pypto.jit\n"
     Path("kinds.py").write_text(f"{head}def k({parameters}) -> pypto.Tensor:\n    return x[0] + 1\n")
     assert call(cli, "check", "kinds.py", *words) == (0, f"{shown} on a2a3\nno fault found\n")
+
+
+def test_check_repairs_no_assembly_unless_it_is_asked_to(call):
+    Path("waits.asm").write_text(".DEF_TILE A shape=(64,) dtype=f32 buffer=UB\nWAIT_EVENT event_id=0\n")
+    status, output = call(cli, "check", "waits.asm")
+    assert status == 1 and "waits.asm:2" in output
+    status, output = call(cli, "check", "my kernels.py:scale", "--no-auto-sync")
+    assert status == 1 and "is for IR and tile assembly" in output
+
+
+def test_a_kernel_from_a_factory_may_have_postponed_annotations(call):
+    Path("made.py").write_text(
+        "from __future__ import annotations\nimport pypto\ndef make(n):\n    @pypto.jit\n"
+        "    def k(x: pypto.Tensor([n], pypto.DT_FP32)):\n        x[:] = x + 1\n    return k\nk = make(8)\n"
+    )
+    assert call(cli, "check", "made.py") == (0, "k(x=float32[8]) on a2a3\nno fault found\n")
 
 
 def test_run_takes_tile_assembly(call):
