@@ -54,6 +54,11 @@ def variables_of(trace: Trace, mention: Callable[[], object], overwritten: Colle
     return Variables(mention, trace.external, trace.part(Flow).unknown, overwritten)
 
 
+def _warn_of_outer_changes(variables: Variables, consequence: str) -> None:
+    for label in variables.changed_outside_kernel():
+        current().warn(f"{label!r} lives outside the kernel, so {consequence}; use a local variable")
+
+
 class _Body:
     """A scope while it is being traced."""
 
@@ -137,11 +142,7 @@ class LoopBody(_Body):
         back = self.leave()
         self.flow.loops.pop()
         self.variables.require_lengths(self._lengths, self.scope)
-        for label in self.variables.changed_outside_kernel():
-            self.trace.warn(
-                f"{label!r} lives outside the kernel, so this loop changes it while compiling and not once an "
-                "iteration; to count iterations, use a local variable"
-            )
+        _warn_of_outer_changes(self.variables, "this loop changes it while compiling and not once an iteration")
         merger, after = Merger(self.scope), self.variables.read()
         for slot in {**self.before, **after}:
             initial, final = self.before.get(slot, UNBOUND), after.get(slot, UNBOUND)
@@ -224,6 +225,7 @@ class Branch:
     def merge(self, results: tuple[Any, Any] | None = None) -> Any:
         """End the branch. For a conditional expression, give the value that its two `results` merge into."""
         self._leave_arm()
+        _warn_of_outer_changes(self._variables, "this branch changes it while compiling, whether or not it is taken")
         (first, first_values), (second, second_values) = self._arms
         merger = Merger(first.scope, self._condition)
         for slot in {**first_values, **second_values}:

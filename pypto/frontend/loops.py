@@ -11,7 +11,7 @@ from pypto.errors import CompileError
 from pypto.frontend.capture.rewrite import RUNTIME
 from pypto.frontend.control_flow import PEELED, Branch, Flow, LoopBody, variables_of
 from pypto.frontend.diagnostics import user_frame
-from pypto.frontend.scalar import Integer, SymbolicScalar, from_expr, to_expr, to_int
+from pypto.frontend.scalar import Integer, SymbolicScalar, from_expr, sign, to_expr, to_int
 from pypto.frontend.settings import SETTINGS
 from pypto.frontend.tensor import Tensor
 from pypto.frontend.trace import ACTIVE, Scope, current
@@ -32,8 +32,8 @@ class _Bounds(NamedTuple):
 
     @property
     def trips(self) -> Expr:
-        sign = -1 if self.descends else 1
-        return ceil_divide(maximum((self.stop - self.start) * sign, 0), self.step * sign)
+        direction = sign(self.step)
+        return ceil_divide(maximum((self.stop - self.start) * direction, 0), self.step * direction)
 
 
 class _LoopIndex(SymbolicScalar):
@@ -180,7 +180,7 @@ def is_loop_begin(scalar: Integer) -> SymbolicScalar:
 def is_loop_end(scalar: Integer) -> SymbolicScalar:
     """Whether a loop's index is at its last iteration."""
     bounds = _bounds_for(scalar)
-    return SymbolicScalar(at_least((to_expr(scalar) + bounds.step - bounds.stop) * (-1 if bounds.descends else 1)))
+    return SymbolicScalar(at_least((to_expr(scalar) + bounds.step - bounds.stop) * sign(bounds.step)))
 
 
 def cond(scalar: T) -> T:

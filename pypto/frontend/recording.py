@@ -173,7 +173,9 @@ def _explained(trace: Trace, error: Exception) -> Exception:
         for slot, unknown in reversed(trace.part(Flow).unknown.items()):
             if slot.label.rpartition(".")[2] == quoted[1]:
                 return CompileError(unknown.reason.replace(repr(RESULT), "the return value"))
-    if type(error) is TypeError and re.search(r"'(Tensor|SymbolicScalar|_LoopIndex)'|not Tensor", str(error)):
+    if type(error) is TypeError and re.search(
+        r"'(Tensor|SymbolicScalar|_LoopIndex)'|(not|type) (Tensor|SymbolicScalar|_LoopIndex)", str(error)
+    ):
         message = str(error).replace("_LoopIndex", "SymbolicScalar")
         return MisuseError(f"{message}\nOnly the operators and functions of pypto work on its tensors and scalars.")
     if isinstance(error, KeyError) and any(map(is_symbolic, error.args)):

@@ -39,9 +39,18 @@ def _symbol(name: str, is_axis: bool = False) -> Expr:
     return Expr.of(Variable(Symbol(name, is_axis), next(_serials), ZERO if is_axis else None))
 
 
+def _is_flag(expr: Expr) -> bool:
+    return expr.surely_at_least(0) and expr.surely_at_most(1)
+
+
 def truth(expr: Expr) -> Expr:
     """1 where `expr` is not 0."""
-    return expr if expr.surely_at_least(0) and expr.surely_at_most(1) else 1 - equal(expr)
+    return expr if _is_flag(expr) else 1 - equal(expr)
+
+
+def sign(expr: Expr) -> Expr:
+    """-1 where `expr` is negative, and otherwise 1."""
+    return 2 * at_least(expr) - 1
 
 
 def _nonzero(divisor: Expr) -> Expr:
@@ -64,24 +73,52 @@ def _power(base: Expr, exponent: Expr) -> Expr:
     return index_expr.product([base] * exponent.constant)
 
 
+def _masked(value: Expr, mask: int) -> Expr:
+    """Python's `value & mask`, taken one run of set bits at a time."""
+    if value.constant is not None:
+        return Expr.of(value.constant & mask)
+    if _is_flag(value):
+        return value * (mask & 1)
+    if mask < 0:
+        return value - _masked(value, ~mask)
+    if mask >> 62:
+        raise CompileError(
+            f"a mask for a symbolic scalar may set or clear bits 0 to 61, not bit {mask.bit_length() - 1}"
+        )
+    kept = ZERO
+    while mask:
+        low = mask & -mask
+        high = (mask + low) & ~mask
+        kept += _floored_remainder(value, high) - _floored_remainder(value, low)
+        mask -= high - low
+    return kept
+
+
 def _both(a: Expr, b: Expr) -> Expr:
-    """Logic, but a constant such as the 3 of `i & 3` keeps the low bits, as it would in Python."""
-    if a.constant is not None and b.constant is not None:
-        return Expr.of(a.constant & b.constant)
+    """Logic between two symbols, but with a constant such as the 3 of `i & 3` it is on bits, as in Python."""
     value, mask = (a, b.constant) if a.constant is None else (b, a.constant)
-    if mask is None or (mask == 1 and truth(value) == value):
-        return truth(a) * truth(b)
-    if mask < 0 or mask & (mask + 1):
-        raise CompileError(f"a mask for a symbolic scalar must be low bits such as 1, 3 or 7, not {mask}; use // and %")
-    return _floored_remainder(value, mask + 1)
+    return truth(a) * truth(b) if mask is None else _masked(value, mask)
 
 
 def _either(a: Expr, b: Expr) -> Expr:
-    if a.constant is not None and b.constant is not None:
-        return Expr.of(a.constant | b.constant)
-    if {a.constant, b.constant} - {None, 0, 1}:
-        raise CompileError(f"`|` on symbolic scalars is a logical or, so it cannot set the bits of {a} and {b}; use +")
-    return index_expr.maximum(truth(a), truth(b))
+    if a.constant is None and b.constant is None:
+        return index_expr.maximum(truth(a), truth(b))
+    return a + b - _both(a, b)
+
+
+def _exclusive(a: Expr, b: Expr) -> Expr:
+    """Always on bits, which on comparisons is logic as well."""
+    if a.constant is not None or b.constant is not None:
+        return a + b - 2 * _both(a, b)
+    if _is_flag(a) and _is_flag(b):
+        return 1 - equal(a, b)
+    if not (limits := [side.upper_bound() for side in (a, b) if side.surely_at_least(0) and side.surely_at_most(255)]):
+        raise CompileError(
+            f"one side of `^` must be a constant, or known to lie from 0 to 255, but it has {a} and {b}\n"
+            "Compare a flag with 0, or mask a number, as in `n & 15`."
+        )
+    bits = (_masked(a, 1 << n) * _masked(_shift_right(b, Expr.of(n)), 1) for n in range(int(min(limits)).bit_length()))
+    return a + b - 2 * index_expr.total(bits)
 
 
 def _floored_remainder(value: Expr, modulus: Index) -> Expr:
@@ -152,6 +189,7 @@ class SymbolicScalar:
     __pow__, __rpow__ = _both_ways(_power, operator.pow)
     __and__, __rand__ = _both_ways(_both, operator.and_)
     __or__, __ror__ = _both_ways(_either, operator.or_)
+    __xor__, __rxor__ = _both_ways(_exclusive, operator.xor)
     __lshift__, __rlshift__ = _both_ways(lambda a, b: a * _bit(b), operator.lshift)
     __rshift__, __rrshift__ = _both_ways(_shift_right, operator.rshift)
     __eq__: Any = _operator(equal, operator.eq)
@@ -161,6 +199,9 @@ class SymbolicScalar:
 
     def __divmod__(self, other: Integer) -> tuple[SymbolicScalar, SymbolicScalar]:
         return self // other, self % other
+
+    def __rdivmod__(self, other: Integer) -> tuple[SymbolicScalar, SymbolicScalar]:
+        return other // self, other % self
 
     def __neg__(self) -> SymbolicScalar:
         return SymbolicScalar(-self.expr)
@@ -301,6 +342,6 @@ def maximum(a: Integer, b: Integer) -> SymbolicScalar:
 def ceildiv(a: Integer, b: Integer) -> SymbolicScalar:
     """The quotient of two scalars, rounded up."""
     dividend, divisor = to_expr(a, "the dividend"), _nonzero(to_expr(b, "the divisor"))
-    if dividend.constant is not None and divisor.constant:
-        return SymbolicScalar(-(-dividend.constant // divisor.constant))
-    return SymbolicScalar(index_expr.ceil_divide(dividend, divisor))
+    direction = sign(divisor)
+    # Division rounds toward zero, which is already up for a negative quotient.
+    return SymbolicScalar(_divide(dividend + (divisor - direction) * at_least(dividend * direction), divisor))

@@ -16,7 +16,7 @@ from pypto.errors import CompileError
 from pypto.frontend.diagnostics import is_user_file, is_user_module
 from pypto.frontend.scalar import SymbolicScalar
 from pypto.frontend.tensor import Tensor
-from pypto.frontend.trace import Scope
+from pypto.frontend.trace import Scope, current
 
 _NESTING = 3
 """How deep a change is noticed in objects that are a library's, or from outside the kernel."""
@@ -38,6 +38,7 @@ class Unknown:
 
     __bool__ = __index__ = __float__ = __iter__ = __getitem__ = __call__ = __neg__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __pow__ = __rpow__ = __abs__ = __len__ = _refuse
     __lt__ = __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __repr__ = _refuse
 
 
@@ -66,15 +67,15 @@ class Variables:
         names = [Slot(id(cell), None, cell, name) for name, cell in cells]
         self._names = [slot for slot in names if slot.identity not in external]
         self._containers: dict[int, tuple[Any, str]] = {}
-        self._outer_numbers: dict[Slot, Any] = {}
+        self._outer_values: dict[Slot, Any] = {}
         namespace = mention.__globals__
         names += (Slot(id(namespace), name, namespace, name) for name in mention.__code__.co_names if name in namespace)
         for slot in names:
             self._watch(slot, self._get(slot), slot.identity in external or slot.owner is namespace, _NESTING)
 
     def _watch(self, slot: Slot, value: Any, is_outer: bool, depth: int) -> None:
-        if is_outer and isinstance(value, int | float):
-            self._outer_numbers[slot] = value
+        if is_outer and (isinstance(value, int | float) or _is_of_this_trace(value)):
+            self._outer_values[slot] = value
         if isinstance(value, _OPAQUE) or not depth:
             return
         is_outer = is_outer or id(value) in self._external
@@ -127,8 +128,8 @@ class Variables:
         return values
 
     def changed_outside_kernel(self) -> list[str]:
-        """Numbers in objects that outlive the trace cannot be carried, since that would leave symbols in them."""
-        return [slot.label for slot, number in self._outer_numbers.items() if self._get(slot) is not number]
+        """Values in objects that outlive the trace cannot be carried, since that would leave symbols in them."""
+        return [slot.label for slot, value in self._outer_values.items() if self._get(slot) is not value]
 
     def write(self, slot: Slot, value: Any) -> None:
         owner, key = slot.owner, slot.key
@@ -173,6 +174,13 @@ class Variables:
 
 _OPAQUE = (Tensor, SymbolicScalar, int, float, str, type(None), Enum, Unknown, type, ModuleType)
 _CONTAINERS = (list, tuple, deque, dict, set)
+
+
+def _is_of_this_trace(value: Any) -> bool:
+    """An earlier attempt, or another kernel, may have left its own in an object that outlives it."""
+    if isinstance(value, Tensor):
+        return value.storage is not None and value.storage.trace is current()
+    return isinstance(value, SymbolicScalar) and all(variable in current().homes for variable in value.expr.variables())
 
 
 class _Attributes(MutableMapping[str, Any]):

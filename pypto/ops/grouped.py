@@ -191,7 +191,7 @@ def _multiply_groups(
 
     for group in pypto.loop(groups, parallel=True):
         first, end = _start_of(group, ends), ends[group]
-        for tile in pypto.loop(pypto.ceildiv(end - first, height) * across, parallel=True):
+        for tile in pypto.loop((end - first + height - 1) // height * across, parallel=True):
             row, column = first + tile // across * height, tile % across * width
             x = activated(partial(product, group, row, min(height, end - row), column), n, activation)
             pypto.assemble(pypto.cast(x, out.dtype), [row, column], out)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from pypto import SymbolicScalar
@@ -12,11 +10,12 @@ from pypto.errors import ArgumentValueError
 from pypto.ops.contract import INDICES, Operand, require
 
 Index = int | SymbolicScalar
+_LARGEST_FP32 = float(np.finfo(np.float32).max)
 
 
 def scale_for(depth: int, scale: float | None) -> float:
     require(depth > 0, "the last axis of 'q' is empty")
-    require(scale is None or math.isfinite(scale), f"scale must be finite, not {scale}")
+    require(scale is None or abs(scale) <= _LARGEST_FP32, f"scale must be finite in FP32, not {scale}")
     return depth**-0.5 if scale is None else float(scale)
 
 

@@ -80,6 +80,11 @@ class _Rewriter(ast.NodeTransformer):
     def _mention(self, nodes: Sequence[ast.AST]) -> str:
         return f"lambda: [{', '.join(sorted(names.mentioned(nodes) | self._shared))}]"
 
+    def _mention_if_calling(self, nodes: Sequence[ast.AST]) -> str:
+        """An expression can change variables only through what it calls."""
+        calls = any(isinstance(inner, ast.Call) for node in nodes for inner in ast.walk(node))
+        return f"lambda: [{', '.join(sorted(names.mentioned(nodes))) * calls}]"
+
     def visit_If(self, node: ast.If) -> list[ast.stmt]:
         branch, mention = f"__branch{next(self._serials)}__", self._mention([*node.body, *node.orelse])
         template = (
@@ -127,21 +132,23 @@ class _Rewriter(ast.NodeTransformer):
         return expression(f"{RUNTIME}.negate(A)", node, A=node.operand) if isinstance(node.op, ast.Not) else node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        mention = self._mention_if_calling(node.values[1:])
         self.generic_visit(node)
         if not _can_defer(*node.values[1:]):
             return node
         function = "both" if isinstance(node.op, ast.And) else "either"
-        template = f"{RUNTIME}.{function}(A, lambda: B, {node in self._tests})"
+        template = f"{RUNTIME}.{function}(A, lambda: B, {node in self._tests}, {mention})"
         result = node.values[-1]
         for value in reversed(node.values[:-1]):
             result = expression(template, node, A=value, B=result)
         return result
 
     def visit_IfExp(self, node: ast.IfExp) -> ast.expr:
+        mention = self._mention_if_calling([node.body, node.orelse])
         self.generic_visit(node)
         if not _can_defer(node.body, node.orelse):
             return node
-        template = f"{RUNTIME}.choose(TEST, lambda: A, lambda: B)"
+        template = f"{RUNTIME}.choose(TEST, lambda: A, lambda: B, {mention})"
         return expression(template, node, TEST=node.test, A=node.body, B=node.orelse)
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
@@ -157,7 +164,8 @@ class _Rewriter(ast.NodeTransformer):
             rest = self._chain(node, expression(b, node), ops[1:], rights[1:])
             template = f"(lambda {a}, {b}: {RUNTIME}.both(FIRST, lambda: REST))(A, B)"
             return expression(template, node, FIRST=first, REST=rest, A=left, B=rights[0])
-        if isinstance(ops[0], ast.In | ast.NotIn):
-            found = expression(f"{RUNTIME}.contains(A, B)", node, A=left, B=rights[0])
-            return found if isinstance(ops[0], ast.In) else expression(f"{RUNTIME}.negate(A)", node, A=found)
+        if isinstance(ops[0], ast.In | ast.NotIn | ast.Is | ast.IsNot):
+            function = "contains" if isinstance(ops[0], ast.In | ast.NotIn) else "identical"
+            found = expression(f"{RUNTIME}.{function}(A, B)", node, A=left, B=rights[0])
+            return found if isinstance(ops[0], ast.In | ast.Is) else expression(f"{RUNTIME}.negate(A)", node, A=found)
         return ast.copy_location(ast.Compare(left, ops, rights), node)

@@ -52,8 +52,8 @@ def branch(test: Any, mention: Thunk) -> Branch | _Decided:
     return Branch(test, mention) if is_symbolic(test) else _Decided(bool(test))
 
 
-def choose(test: Any, first: Thunk, second: Thunk) -> Any:
-    arms = branch(test, lambda: None)
+def choose(test: Any, first: Thunk, second: Thunk, mention: Thunk = lambda: None) -> Any:
+    arms = branch(test, mention)
     if isinstance(arms, _Decided):
         return first() if arms.then() else second()
     arms.then()
@@ -65,16 +65,16 @@ def choose(test: Any, first: Thunk, second: Thunk) -> Any:
     return merged
 
 
-def both(left: Any, right: Thunk, is_test: bool = False) -> Any:
+def both(left: Any, right: Thunk, is_test: bool = False, mention: Thunk = lambda: None) -> Any:
     if is_symbolic(left):
-        return choose(left, lambda: _last_operand(right(), is_test), lambda: 0)
+        return choose(left, lambda: _last_operand(right(), is_test), lambda: 0, mention)
     return left and right()
 
 
-def either(left: Any, right: Thunk, is_test: bool = False) -> Any:
+def either(left: Any, right: Thunk, is_test: bool = False, mention: Thunk = lambda: None) -> Any:
     if is_symbolic(left):
         own = 1 if truth(left.expr) == left.expr else left
-        return choose(left, lambda: own, lambda: _last_operand(right(), is_test))
+        return choose(left, lambda: own, lambda: _last_operand(right(), is_test), mention)
     return left or right()
 
 
@@ -86,6 +86,16 @@ def _last_operand(value: Any, is_test: bool) -> Any:
 
 def negate(value: Any) -> Any:
     return ~value if is_symbolic(value) else not value
+
+
+def identical(a: Any, b: Any) -> Any:
+    """`is`. A flag that has become symbolic, as in `found is True`, goes by its value."""
+    for value, other in ((a, b), (b, a)):
+        if isinstance(value, Unknown):
+            raise CompileError(value.reason)
+        if isinstance(value, SymbolicScalar) and isinstance(other, bool):
+            return value == other
+    return a is b
 
 
 def _holds_symbol(value: Any) -> bool:

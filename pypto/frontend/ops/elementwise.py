@@ -265,7 +265,7 @@ def __neg__(input: Tensor) -> Tensor:
 
 @operation
 def __rtruediv__(divisor: Tensor, dividend: Operand) -> Tensor:
-    return mul(reciprocal(divisor), dividend)
+    return div(dividend, divisor)
 
 
 @operation

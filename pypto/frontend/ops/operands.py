@@ -6,6 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from fractions import Fraction
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation, SSAValue
@@ -55,6 +56,8 @@ def number(value: Any) -> float | Expr:
         value = value.value
     if getattr(value, "shape", None) == () and hasattr(value, "item"):
         value = value.item()
+    if isinstance(value, int | Fraction) and abs(int(value)) > sys.float_info.max:
+        raise CompileError(f"a number of {int(value).bit_length()} bits does not fit any dtype")
     if is_integer(value):
         expr = to_expr(value)
         return expr if expr.constant is None else expr.constant
@@ -69,7 +72,7 @@ def scalar_for(value: Any, dtype: DataType, *, whole_floats: bool = True) -> SSA
     found = number(value)
     if isinstance(found, float) and dtype not in FLOATS and not (whole_floats and found.is_integer()):
         raise CompileError(f"the float {found} does not go with {dtype}; use an int, or pypto.cast the tensor")
-    if isinstance(found, int) and abs(found) > (sys.float_info.max if dtype in FLOATS else 2**64 - 1):
+    if isinstance(found, int) and dtype not in FLOATS and abs(found) >= 2**64:
         raise CompileError(f"an integer of {found.bit_length()} bits does not fit {dtype}")
     scalar = builder().scalar(found, element_for(dtype))
     return WATCHER.get().constant(scalar, found) if dtype in FLOATS and not isinstance(found, Expr) else scalar

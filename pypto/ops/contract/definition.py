@@ -5,8 +5,10 @@ from __future__ import annotations
 import collections.abc
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from inspect import Parameter
 from numbers import Integral, Real
 from types import UnionType
@@ -141,6 +143,8 @@ def _checked(name: str, value: Any, hint: Any) -> Any:
     if DataType in members:
         value = _data_type(value)
     value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, int | Fraction) and abs(int(value)) > sys.float_info.max:
+        raise ArgumentValueError(f"argument '{name}' is too large: it has {int(value).bit_length()} bits")
     choices = [choice for member in members if get_origin(member) is Literal for choice in get_args(member)]
     types = [get_origin(member) or member for member in members if get_origin(member) is not Literal]
     if any(_is_instance(value, wanted) for wanted in types):

@@ -55,7 +55,8 @@ def test_an_accumulator_may_start_in_another_dtype():
 
 def test_masks_and_shifts_of_symbolic_scalars():
     def bits(n):
-        return [n & 1, 7 & n, n >> 2, n << 3, (n > 0) & True, (n > 0) | False]
+        masks = [n & 1, 7 & n, n & 22, n & -4, n | 1, 12 | n, n | -3, n ^ 1, -6 ^ n, (n & 7) ^ (n * 3), n ^ (n > 0)]
+        return [*masks, n >> 2, n << 3, (n > 0) & True, (n > 0) | False, (n > 0) ^ (n < 6), (n > 0) ^ True]
 
     @pypto.jit
     def kernel(values: ANY, out: ANY):
@@ -63,12 +64,14 @@ def test_masks_and_shifts_of_symbolic_scalars():
             for column, value in enumerate(bits(values[i])):
                 out[i, column] = value
 
-    values, out = ints(-9, -4, -1, 0, 2, 6, 13), blank(7, 6, dtype=np.int32)
+    values, out = ints(-9, -4, -1, 0, 2, 6, 13), blank(7, 17, dtype=np.int32)
     kernel(values, out)
     close(out, [bits(int(value)) for value in values])
 
 
-@pytest.mark.parametrize("mistake,message", [(lambda n: n[0] & 6, "low bits"), (lambda n: n[0] | 4, "logical or")])
+@pytest.mark.parametrize(
+    "mistake,message", [(lambda n: n[0] & 2**62, "bit 62"), (lambda n: n[0] ^ n[0] + 1, "0 to 255")]
+)
 def test_other_bit_operations_are_refused(mistake, message):
     with pytest.raises(pypto.CompileError, match=message):
         observe(mistake, ints(1))
@@ -108,6 +111,8 @@ def check_against_python(body):
         lambda n: (n, 1) in {(2, 1), (3, 0)},
         lambda n: {2: 7, 3: n}.get(n, -1),
         lambda n: 5 if n and X.std() else 6,
+        lambda n: (n > 2) is True,
+        lambda n: (n > 2) is not False,
     ],
 )
 def test_membership_and_quantifiers_go_by_run_time_values(function):
@@ -211,3 +216,84 @@ def test_a_bound_outside_the_dtype_does_not_wrap(dtype):
 
 def test_no_unsigned_integer_is_below_zero():
     check(lambda x: x > -1, [ints(2**63 + 5, 1, dtype=np.uint64)], np.ones(2, bool))
+
+
+def test_a_call_in_a_conditional_expression_changes_state_only_when_it_runs():
+    def body(loop, n, out):
+        count = counter_in_closure()
+        for i in loop(4):
+            out[i] = count() if n[i] > 2 else -1
+            _ = n[i] and count()
+            _ = n[i] > 3 or count()
+        out[0] = count()
+
+    check_against_python(body)
+
+
+def test_an_item_that_cannot_be_carried_is_not_compared_with_none():
+    def first(n):
+        state = {"seen": None}
+        for i in pypto.loop(2):
+            if state["seen"] is None:
+                n[i] = 1
+            state["seen"] = "yes"
+
+    with pytest.raises(pypto.CompileError, match="None on one path"):
+        observe(first, ints(0, 0))
+
+
+def test_a_change_outside_the_kernel_that_depends_on_the_path_gets_a_warning():
+    state = {"scale": 1}
+
+    def in_a_branch(n):
+        if n[0]:
+            state["scale"] = 2
+        n[:] = n * state["scale"]
+
+    def of_a_tensor(n):
+        state["total"] = n[:1]
+        for i in pypto.loop(2):
+            state["total"] = n[i:] = state["total"] + 1
+
+    for function, message in ((in_a_branch, "scale.*this branch changes"), (of_a_tensor, "total.*this loop changes")):
+        with pytest.warns(pypto.PyptoWarning, match=message):
+            pypto.jit(function)(ints(0, 0))
+
+
+@pytest.mark.parametrize("bounds", [(7, 0, -2), (0, 7, 2), (0, 3, -1), (3, 0, 1)])
+def test_an_unrolled_loop_finds_its_direction_at_run_time(bounds):
+    @pypto.jit
+    def kernel(n: ANY, out: ANY):
+        for i, _ in pypto.loop_unroll(n[0], n[1], n[2]):
+            out[i] = 1 + pypto.is_loop_end(i)
+
+    out, expected = np.zeros(8, np.int32), np.zeros(8, np.int32)
+    kernel(ints(*bounds), out)
+    expected[list(range(*bounds))], expected[list(range(*bounds))[-1:]] = 1, 2
+    close(out, expected)
+
+
+def test_ceildiv_rounds_up_whatever_the_signs():
+    @pypto.jit
+    def kernel(a: ANY, b: ANY, out: ANY):
+        for i in pypto.loop(a.shape[0]):
+            out[i, 0], out[i, 1] = pypto.ceildiv(a[i], b[i]), pypto.ceildiv(a[i], 4)
+
+    a, b, out = ints(5, 0, -4, -6, 5, 4, -5, 0), ints(2, 3, 2, 4, -2, -2, -2, -3), blank(8, 2, dtype=np.int32)
+    kernel(a, b, out)
+    close(out, np.stack([-(-a // b), -(-a // 4)], 1))
+
+
+def test_a_scalar_over_a_tensor_is_one_division():
+    x = np.float16([1e-6, 3, 7, 11, 13])
+    np.testing.assert_array_equal(pypto.jit(over)(x), np.float16(0.01) / x)
+
+
+def over(x: ANY) -> ANY:
+    return 0.01 / x
+
+
+@pytest.mark.parametrize("mistake", [lambda x: pypto.arange(10**400), lambda x: pypto.add(x, 2.0, alpha=10**400)])
+def test_a_number_beyond_every_dtype_is_refused(mistake):
+    with pytest.raises(pypto.CompileError, match="1329 bits"):
+        observe(mistake, X)

@@ -202,3 +202,10 @@ def test_a_fault_inside_an_epilogue_stays_at_its_line():
     with pytest.raises(pypto.CompileError) as raised:
         ops.matmul(randn(16, 16), randn(16, 16), epilogue=epilogue)
     assert raised.value.location.source_line() == "return x + pypto.zeros(3, 5)"
+
+
+@pytest.mark.parametrize("name,value", [("scale", 10**400), ("scale", -1e39), ("window", -(10**5000))], ids=range(3))
+def test_a_constant_that_is_too_large_is_named(name, value):
+    q = np.zeros((1, 1, 2, 16), np.float16)
+    with pytest.raises(pypto.errors.ArgumentValueError, match=f"{name}.* (too large|finite in FP32)"):
+        ops.flash_attention(q, q, q, **{name: value})
