@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from pypto.backend.fast import FastEngine
+from pypto.backend.fast import FastEngine, memory
 from pypto.backend.fast.native import host_machine
 from pypto.dialects import pto
 
@@ -32,6 +32,12 @@ def copied(arguments):
     return [copies.get(id(argument), argument) for argument in arguments]
 
 
+def forget_on_chip_memory():
+    """What an earlier run of the same program left there would stand in for a store that this one leaves out."""
+    for idle in memory._idle_arenas.values():
+        idle.clear()
+
+
 def assert_same_bits(actual, expected):
     """One NaN is as good as another."""
     differs = actual.view(f"u{actual.itemsize}") != expected.view(f"u{actual.itemsize}")
@@ -47,6 +53,7 @@ def assert_fast_engine_agrees(module, before, after, block_dim=1, tiers=TIERS):
     is_inexact = any(isinstance(op, pto.Product) or op.name.endswith(_INEXACT) for op in module.walk())
     for setting in tiers:
         arguments = copied(before)
+        forget_on_chip_memory()
         with tier(setting), contextlib.redirect_stdout(io.StringIO()):
             with warnings.catch_warnings(action="error"):
                 engine = FastEngine(module)

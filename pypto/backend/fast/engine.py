@@ -146,12 +146,13 @@ class FastEngine:
 
         def code_for(arguments: Sequence[Any]) -> Code:
             """Native code is made for the way in which its pointers share arrays."""
-            addresses = [arguments[position].allocation.address for position in pointers]
-            if len(set(addresses)) == len(addresses) or not codes[apart].is_native:
+            # An empty array may start where another does.
+            spans = [((memory := arguments[position].allocation).address, memory.size) for position in pointers]
+            if len(set(spans)) == len(spans) or not codes[apart].is_native:
                 return codes[apart]
             origins = list(apart)
-            for position, address in zip(pointers, addresses, strict=True):
-                same = [other for other, start in zip(pointers, addresses, strict=True) if start == address]
+            for position, own in zip(pointers, spans, strict=True):
+                same = [other for other, span in zip(pointers, spans, strict=True) if span == own]
                 if not set(same).isdisjoint(kernel.writable):
                     origins[position] = same[0]
             return codes.get(key := tuple(origins)) or codes.setdefault(key, self._code(kernel, key))

@@ -153,6 +153,15 @@ def test_pointers_into_one_array_see_each_others_stores(each_tier):
     assert_array_equal(x[0, 16:], numbers((1, 64))[0, :48])
 
 
+def test_an_empty_array_is_not_the_one_that_starts_where_it_does(each_tier):
+    kernel, x = Kernel("a5"), np.zeros((1, 8), "f")
+    kernel.argument(x[:0])
+    sources = [kernel.load(numbers((1, 8))), kernel.load(np.arange(8, dtype="i")[None])]
+    kernel.op("mscatter", sources, kernel.window(kernel.argument(x), (1, 8)))
+    FastEngine(kernel.module()).run(kernel.arguments)
+    assert_array_equal(x, numbers((1, 8)))
+
+
 def test_a_race_through_two_shapes_of_one_array_is_found(each_tier):
     kernel, x = Kernel(), numbers((2, 64))
     source, target = kernel.argument(x), kernel.argument(x)
@@ -186,6 +195,28 @@ def test_a_tile_that_the_next_trip_reads_is_kept():
     kernel.add("}")
     kernel.run(natively=True)
     assert_array_equal(kernel.arguments[-1][4:], 2 * numbers((2, 16)))
+
+
+def test_tiles_that_change_places_in_a_loop_are_both_kept():
+    kernel = Kernel()
+    a, b = (kernel.tile((2, 16)) for _ in range(2))
+    trips, types = f"{kernel.constant(0)} to {kernel.argument(3)} step {kernel.constant(1)}", f"{a.type}, {a.type}"
+    kernel.add(f"%last:2 = scf.for %i = {trips} iter_args(%front = {a}, %back = {b}) -> ({types}) {{")
+    for name, number in (("%back", 2.0), ("%front", 1.0)):
+        kernel.op("texpands", [kernel.constant(number, "f32")], a._replace(name=name))
+    kernel.add(f"scf.yield %back, %front : {types}", "}")
+    out = kernel.store(a._replace(name="%last#0"))
+    kernel.run(natively=True)
+    assert (out == 2).all()
+
+
+def test_a_sequence_leaves_the_other_rows_of_its_tile():
+    kernel, rows = Kernel(), numbers((2, 16), "i")
+    tile = kernel.load(rows, dynamic=True)
+    kernel.get(kernel.load(numbers((1, 8))), 0)
+    out = kernel.store(kernel.op("tci", [kernel.constant(0, "i32")], tile))
+    kernel.run(natively=True)
+    assert_array_equal(out, [np.arange(16), rows[1]])
 
 
 @needs_native

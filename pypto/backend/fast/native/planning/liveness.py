@@ -47,14 +47,17 @@ def _in_vec(regions: Iterable[Region]) -> Live:
     return frozenset([region for region in regions if region.memory == pto.Space.VEC])
 
 
-def _on_any_trip(region: Region, loop: Repeat) -> Region:
+def _on_any_trip(live: Live, loop: Repeat) -> Live:
     def varies(atom: Atom) -> bool:
         return isinstance(atom, Slot) and atom.index >= loop.first_slot
 
-    if region.grid is None or varies(region.grid[0]):
-        return Region(*region[:3])
-    rows, cols = (bounds(extent)[1] if varies(extent) else extent for extent in (region.rows, region.cols))
-    return region._replace(rows=rows, cols=cols)
+    def widened(region: Region) -> Region:
+        if region.grid is None or varies(region.grid[0]):
+            return Region(*region[:3])
+        rows, cols = (bounds(extent)[1] if varies(extent) else extent for extent in (region.rows, region.cols))
+        return region._replace(rows=rows, cols=cols)
+
+    return frozenset(map(widened, live))
 
 
 class Liveness:
@@ -74,11 +77,13 @@ class Liveness:
             elif isinstance(step, Repeat):
                 live |= self._read_before_written(step)
                 if is_final:
-                    self.mark(step.head, live | self.mark(step.body, live))
+                    # A loop's results share the slots of what it carries, which name other tiles during a trip.
+                    after_trip = _on_any_trip(live, step)
+                    self.mark(step.head, after_trip | self.mark(step.body, after_trip))
         return live
 
     def _read_before_written(self, loop: Repeat) -> Live:
         if loop not in self._exposed:
             exposed = self.mark([*loop.head, *loop.body], frozenset(), is_final=False)
-            self._exposed[loop] = frozenset([_on_any_trip(region, loop) for region in exposed])
+            self._exposed[loop] = _on_any_trip(exposed, loop)
         return self._exposed[loop]

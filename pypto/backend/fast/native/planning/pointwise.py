@@ -89,6 +89,8 @@ class Formula:
             return self._finish(dst, self._padded(op, values[0], dst), self.p.cells(dst))
         if not isinstance(dst, TileValue):
             raise NotNative
+        if isinstance(op, pto.TCiOp):
+            dst = self.p.corner(dst, 1, dst.cols)
         return self._finish(dst, self._cell(values, dst), self.p.cells(dst))
 
     def _finish(self, domain: TileValue, term: Term, place: Place) -> Pointwise:
@@ -120,7 +122,6 @@ class Formula:
                 mask = self._load(self._mask(values[0], dst), element)
                 return Term("select", element, [mask, self._source(1, dst), self._source(2, dst)])
             case pto.TCiOp() if not element.is_float:
-                self.p.require(self.s.equal(dst.rows, 1))
                 direction = "sub" if op.descending.value.data else "add"
                 return self._typed(direction, element, [self._source(0, dst), Term("column", element)])
             case pto.TTriOp():
