@@ -13,6 +13,7 @@ from pypto.errors import HazardError
 from pypto.interpreter.extents import Extent, shared_range
 from pypto.interpreter.on_chip import Access, Footprint, OnChipMemory
 from pypto.interpreter.ordering import (
+    ISSUE,
     LANES,
     PIPES,
     SCALAR,
@@ -69,19 +70,49 @@ class Group:
         return core_name(self.block, member, self.size)
 
 
+class ElementAccesses:
+    """The scalar pipe's last read, or last write, of each single element. Footprints for them would be too many."""
+
+    def __init__(self, verb: str):
+        self._verb = verb
+        self._accesses: defaultdict[Tile, dict[int, Access]] = defaultdict(dict)
+        self._latest_in: dict[Tile, int] = {}
+        self.latest = 0
+
+    def note(self, flat: Tile, offset: int, access: Access) -> None:
+        self._accesses[flat][offset] = access
+        self.latest = self._latest_in[flat] = access[0]
+
+    def check(self, demand: Demand, access: Access, known: int) -> None:
+        """Check an instruction, which is certain to follow those of them up to the tick `known`."""
+        for flat, latest in self._latest_in.items():
+            for footprint in (*demand.reads, *demand.writes):
+                if latest <= known or flat.footprint not in footprint.neighbours:
+                    continue
+                for offset, earlier in self._accesses[flat].items():
+                    if earlier[0] > known and shared_range(flat.element(offset), footprint.extent):
+                        element = Footprint(footprint.space, flat.element(offset))
+                        element.neighbours = flat.footprint.neighbours
+                        if self._verb == "writes":
+                            element.write = earlier
+                        verb = "reads" if footprint in demand.reads else "writes"
+                        raise _race(element, earlier, footprint.extent, access, verb)
+
+
 class Core:
     def __init__(self, group: Group, member: int, kind: pto.KernelKind | None):
         self.group, self.block, self.member, self.kind = group, group.block, member, kind
         self._unit_flags = UnitFlags()
-        self._element_writes: defaultdict[Tile, dict[int, Access]] = defaultdict(dict)
-        """The last write of each single element. Footprints for them would be too many."""
-        self._element_writes_at: dict[Tile, int] = {}
-        self._last_element_write = 0
+        self.element_writes = ElementAccesses("writes")
+        self.element_reads: ElementAccesses | None = None
+        """Only if another core can write this one's memory. On its own core a read precedes whatever follows."""
 
     def start(self, memory: OnChipMemory, arch: str) -> None:
         memory.start_run()
         self.memory = memory
         self.ordering = Ordering(self.group.size, vector_is_ordered=arch == "a5")
+        if arch == "a5" and self.group.size > 1:
+            self.element_reads = ElementAccesses("reads")
 
     def __str__(self) -> str:
         return self.group.name_of(self.member)
@@ -111,8 +142,8 @@ class Core:
                         other.reads.clear()
                 if (earlier := other.write)[0] > clock[earlier[1]]:
                     raise _race(other, earlier, footprint.extent, access, "writes")
-        if self._last_element_write > clock[SCALAR]:
-            self._check_element_writes(demand, access, clock[SCALAR])
+        if self.element_writes.latest > clock[SCALAR]:
+            self.element_writes.check(demand, access, clock[SCALAR])
         if pipe != SCALAR:
             for footprint in reads:
                 footprint.reads[pipe] = access
@@ -125,6 +156,9 @@ class Core:
         clock = seen_from(writer.ordering.clocks[demand.pipe], writer.member, self.member)
         self.memory.epoch = now = tick()
         access = now, ((writer.member - self.member) * LANES + demand.pipe) % len(clock), demand.op, operands
+        self.element_writes.check(demand, access, clock[SCALAR])
+        if self.element_reads is not None:
+            self.element_reads.check(demand, access, clock[ISSUE])
         for footprint in demand.writes:
             for other in footprint.neighbours:
                 for earlier in (*other.reads.values(), other.write):
@@ -143,23 +177,6 @@ class Core:
                     if shared_range(other.extent, element := flat.element(offset)):
                         raise _race(other, earlier, element, (0, SCALAR, op, (handle,)), verb)
         return all_free
-
-    def note_element_write(self, flat: Tile, offset: int, access: Access) -> None:
-        """A read needs no note, as it precedes whatever follows."""
-        self._element_writes[flat][offset] = access
-        self._last_element_write = self._element_writes_at[flat] = access[0]
-
-    def _check_element_writes(self, demand: Demand, access: Access, known: int) -> None:
-        for flat, latest in self._element_writes_at.items():
-            for footprint in (*demand.reads, *demand.writes):
-                if latest <= known or flat.footprint not in footprint.neighbours:
-                    continue
-                for offset, earlier in self._element_writes[flat].items():
-                    if earlier[0] > known and shared_range(flat.element(offset), footprint.extent):
-                        written = Footprint(footprint.space, flat.element(offset))
-                        written.write, written.neighbours = earlier, flat.footprint.neighbours
-                        verb = "reads" if footprint in demand.reads else "writes"
-                        raise _race(written, earlier, footprint.extent, access, verb)
 
     def drain(self) -> None:
         self.ordering.drain()

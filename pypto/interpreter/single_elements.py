@@ -54,6 +54,8 @@ class SingleElementFunctions(ChipFunctions):
             cursor = memory.cache.get(key) or memory.cache.setdefault(key, _Cursor(handle.tile))
             if cursor.epoch != memory.epoch or not 0 <= offset < cursor.count:
                 cursor.examine(core, op, handle, offset, "reads")
+            if core.element_reads is not None:
+                core.element_reads.note(cursor.flat, offset, (tick(), SCALAR, op, (handle,)))
             if cursor.shadow[offset]:
                 ids = ids_from_shadow(np.asarray(cursor.shadow[offset : offset + 1]))
                 assert ids is not None
@@ -74,7 +76,7 @@ class SingleElementFunctions(ChipFunctions):
             cursor = memory.cache.get(key) or memory.cache.setdefault(key, _Cursor(handle.tile))
             if cursor.epoch != memory.epoch or not 0 <= offset < cursor.count:
                 cursor.examine(core, op, handle, offset, "writes")
-            core.note_element_write(cursor.flat, offset, (tick(), SCALAR, op, (handle,)))
+            core.element_writes.note(cursor.flat, offset, (tick(), SCALAR, op, (handle,)))
             if type(value) is Poison:
                 memory.forget_clean(cursor.flat)
                 cursor.shadow[offset] = int(shadow_from_ids(chip.origins.id_of(value.origin), cursor.shadow.itemsize))

@@ -19,10 +19,9 @@ from pypto.interpreter.extents import Extent, overlapping_pairs, shared_range
 from pypto.interpreter.ordering import ISSUE, LANES, PIPES, SCALAR, describe_race, missing_sync, tick
 
 READ, WRITE, ADD = "reads", "writes", "atomically adds to"
+RAISE, LOWER = "atomically raises", "atomically lowers"
 _LINE_BYTES = 64
 _LONG_LOG = 2048
-
-_CONFLICTS = {READ: (WRITE, ADD), WRITE: (WRITE, READ, ADD), ADD: (WRITE, READ)}
 
 _Access = tuple[Extent, str, Core, int, int, tuple[int, ...], Operation]
 """The bytes, what is done to them, the core, its pipe, the tick, the pipe's clock at that tick, and the op."""
@@ -84,6 +83,13 @@ def _check(allocation: Allocation, log: list[_Access]) -> None:
             raise _race(allocation, earlier, later) from None
 
 
+def _conflicts(log: list[_Access]) -> dict[str, list[str]]:
+    """For each action in a log, those that it does not commute with."""
+    present = {access[1] for access in log}
+    actions = [action for action in (WRITE, READ, ADD, RAISE, LOWER) if action in present]
+    return {action: [other for other in actions if other is not action or other is WRITE] for action in actions}
+
+
 def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
     """Conflicting accesses to the same bytes. If these are all in order, then so are any others."""
     extents = list(dict.fromkeys([access[0] for access in log]))
@@ -94,8 +100,9 @@ def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
         return
     if not pairs and len(extents) == len(log):
         return
-    # For each extent: the last write, and since then each pipe's last read and last addition.
-    histories: dict[Extent, dict[str, dict[object, _Access]]] = {e: {READ: {}, WRITE: {}, ADD: {}} for e in extents}
+    # For each extent: the last write, and since then each pipe's last access of each other kind.
+    conflicts = _conflicts(log)
+    histories: dict[Extent, dict[str, dict[object, _Access]]] = {e: {kind: {} for kind in conflicts} for e in extents}
     nearby = {extent: [history] for extent, history in histories.items()}
     for a, b in pairs:
         nearby[extents[a]].append(histories[extents[b]])
@@ -103,7 +110,7 @@ def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
     for access in log:
         extent, action, core, pipe = access[:4]
         for history in nearby[extent]:
-            for other in _CONFLICTS[action]:
+            for other in conflicts[action]:
                 for earlier in history[other].values():
                     yield earlier, access
         if action is WRITE:
@@ -114,11 +121,12 @@ def _suspects(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
 
 def _unordered_overlaps(log: list[_Access]) -> Iterator[tuple[_Access, _Access]]:
     """For windows that mostly overlap. They must be mostly in order, so only each pipe's last few need a look."""
-    streams: dict[str, dict[object, _Stream]] = {READ: {}, WRITE: {}, ADD: {}}
+    conflicts = _conflicts(log)
+    streams: dict[str, dict[object, _Stream]] = {kind: {} for kind in conflicts}
     for access in log:
         (address, pattern), action, core, pipe = access[:4]
         low, high = address + pattern.low, address + pattern.high
-        for other in _CONFLICTS[action]:
+        for other in conflicts[action]:
             for stream in streams[other].values():
                 for earlier in reversed(stream.accesses) if stream.low < high and low < stream.high else ():
                     if _precedes(earlier, access):

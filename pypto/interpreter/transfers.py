@@ -26,8 +26,10 @@ from pypto.interpreter.scalars import fitter
 from pypto.interpreter.semantics.effect import corner, require_same_valid
 from pypto.interpreter.semantics.movement import drain
 from pypto.interpreter.tiles import TileHandle
-from pypto.interpreter.traffic import ADD, READ, WRITE
+from pypto.interpreter.traffic import ADD, LOWER, RAISE, READ, WRITE
 from pypto.interpreter.windows import COMBINERS, View, corner_for, disagreement, loaded_pattern, locate, window_pattern
+
+_ATOMIC_ACTIONS = {pto.ScatterAtomic.ADD: ADD, pto.ScatterAtomic.MAX: RAISE, pto.ScatterAtomic.MIN: LOWER}
 
 
 def _self_overlap(window: View) -> str:
@@ -171,12 +173,12 @@ class TransferFunctions(ChipFunctions):
 
     @prepares(pto.MScatterOp)
     def prepare_scatter(self, interpreter: Interpreter, op: pto.MScatterOp) -> Runner:
-        combiner = COMBINERS.get(op.atomic.data)
+        combiner, action = COMBINERS.get(op.atomic.data), _ATOMIC_ACTIONS.get(op.atomic.data, WRITE)
 
         def run(handle: TileHandle, indices: TileHandle, window: View) -> None:
             tile, allocation = handle.tile, window.allocation
             allocation.check_writable()
-            elements, cells = self._begin_indexed(op, (handle, indices, window), WRITE if combiner is None else ADD)
+            elements, cells = self._begin_indexed(op, (handle, indices, window), action)
             destination, values = as_elements(allocation.bytes, tile.dtype), tile.values.read().ravel()[cells]
             poison: PoisonIds | None = self.chip.core.memory.poison(tile, handle, op)
             poison = None if poison is None else poison.ravel()[cells]

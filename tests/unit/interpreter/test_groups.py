@@ -97,6 +97,26 @@ def test_a5_cores_write_into_each_others_memory(fault, lacking):
     assert_array_equal(result, PRODUCT)
 
 
+@faulty(HazardError, "bytes 12:16 of vec", "PIPE_FIX of another core writes", "pto.sync.set <PIPE_S>")
+@pytest.mark.parametrize("writes", [False, True], ids=["tgetval", "tsetval"])
+def test_a5_cores_must_not_overwrite_each_others_single_elements(fault, writes):
+    k = Kernel("a5")
+    tile, done = k.tile((32, 32)), "pto.sync.set <PIPE_S>, 1"
+    with k.section("cube"):
+        k.op("tmov", [acc := product(k)], tile)
+        k.add("pto.sync.set <PIPE_FIX>, 0", "pto.sync.wait <PIPE_FIX>, 1")
+        k.op("tmov", [acc], tile)
+    with k.section("vector"):
+        is_first = k.define(f"arith.cmpi eq, {subblock_times(k, 1)}, {k.constant(0)} : index", "i1")
+        k.add(f"scf.if {is_first} {{", "pto.sync.wait <PIPE_S>, 0", done * fault)
+        if writes:
+            k.op("tsetval", [k.constant(3), k.constant(1.0, "f32")], tile)
+        else:
+            k.get(tile, 3)
+        k.add(done * (not fault), "}")
+    k.run()
+
+
 def queued(target, split, pushes=10, pops=10, frees=True):
     """A product goes to the vector cores, which send it back as f16, `pushes` times over."""
     k, shape = Kernel(target), [(32, 32), (16, 32), (32, 16), (16, 32), (32, 16)][split]

@@ -154,6 +154,17 @@ def test_atomic_adds_commute_but_not_with_a_load(fault):
     np.testing.assert_array_equal(out, 3 * numbers(SHAPE))
 
 
+@faulty(HazardError, "atomically raises", "atomically (adds to|lowers)")
+@pytest.mark.parametrize("other", ["add", "min"])
+def test_only_atomics_of_one_kind_commute(fault, other):
+    k = Kernel("a5")
+    sources = [k.load(numbers((1, 8))), k.load(np.arange(8, dtype="i")[None])]
+    window = k.window(k.argument(np.zeros(8, "f")), (1, 8))
+    for mode in ("max", other if fault else "max"):
+        k.op("mscatter", sources, window, f"scatterAtomicOp = #pto<scatter_atomic_op {mode}>")
+    k.run(block_dim=2)
+
+
 @faulty(HazardError, "mscatter", "bytes 28:36")
 def test_scatters_of_two_cores(fault):
     k = Kernel()
