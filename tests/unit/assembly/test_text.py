@@ -16,6 +16,7 @@ from pypto.driver.diagnostics import verify
 from pypto.tools import cli, opt
 
 FIRST_FORMAT = Path(__file__).with_name("version_1.pto")
+SAMPLES = sorted(Path(__file__).parent.glob("version_*.pto"))
 DOUBLING = """\
 # 每个元素乘以二
 .DEF_TILE 输入 shape=(2,8) dtype=f32 buffer=UB
@@ -34,11 +35,17 @@ def test_the_first_format_keeps_its_meaning():
     np.testing.assert_array_equal(copy, a)
 
 
-def test_every_op_prints_as_it_was_read():
-    lines = FIRST_FORMAT.read_text().splitlines()
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+def test_every_op_prints_as_it_was_read(path):
+    lines = path.read_text().splitlines()
     listing = parse_assembly("\n".join(lines))
+    verify(translate(listing))
     assert print_assembly(listing).splitlines()[1:] == lines[2:]
-    assert {op.type for op in listing.ops()} == set(OPCODES)
+
+
+def test_every_mnemonic_is_in_a_saved_sample():
+    """A sample is never edited: a new mnemonic goes into a new one."""
+    assert {op.type for path in SAMPLES for op in parse_assembly(path.read_text()).ops()} == set(OPCODES)
 
 
 @pytest.mark.parametrize(
