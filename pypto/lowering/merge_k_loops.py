@@ -149,6 +149,9 @@ class MergeTrips(RewritePattern):
         if not self.indices.expr(op.step).surely_at_least(1) or (update := loop.update()) is None:
             return
         write, product, adds = update
+        if product.schedule.resident not in (None, (1, 1)):
+            # The user keeps a factor in L1 for one trip's K. That of all the trips may not fit.
+            return
         lhs, rhs = loop.factor(product.lhs, -1, write.buffer), loop.factor(product.rhs, -2, write.buffer)
         if not (lhs and rhs) or lhs.extents[lhs.order[-1]] != rhs.extents[rhs.order[-2]]:
             return

@@ -52,3 +52,18 @@ func.func @aliases_made_in_the_loop(%a: memref<4096xf16>, %b: memref<256x16xf16>
   }
   func.return
 }
+
+// A resident factor needs a bound on K, which one trip has and the loop has not.
+// CHECK-LABEL: @a_resident_factor
+// CHECK: scf.for
+func.func @a_resident_factor(%a: memref<16x?xf16>, %b: memref<?x32xf16>, %c: memref<16x32xf32>, %k: index) {
+  %c0 = arith.constant 0 : index
+  %c64 = arith.constant 64 : index
+  scf.for %i = %c0 to %k step %c64 {
+    %x = pypto.view %a[%c0, %i] : memref<16x?xf16> -> tensor<16x64xf16>
+    %y = pypto.view %b[%i, %c0] : memref<?x32xf16> -> tensor<64x32xf16>
+    %sums = pypto.matmul %x, %y {pypto.schedule = {resident = [1, 2]}} : tensor<16x64xf16>, tensor<64x32xf16> -> tensor<16x32xf32>
+    pypto.assemble %sums into %c[%c0, %c0] accumulate : tensor<16x32xf32>, memref<16x32xf32>
+  }
+  func.return
+}
