@@ -98,12 +98,18 @@ class _Planner:
         return (
             0 < sum(isinstance(nested, pypto.StageOp) for nested in ops) <= _MAX_STAGES
             and buffers.suit_one_launch()
-            and not any(isinstance(nested, _HOST_ONLY) for nested in ops)
+            and not any(isinstance(nested, _HOST_ONLY) or _retypes_host_buffer(nested, op) for nested in ops)
             and sum(self._most_bytes(a) for a in ops if isinstance(a, pypto.AllocOp)) <= _MAX_WORKSPACE_BYTES
         )
 
     def _most_bytes(self, alloc: pypto.AllocOp) -> float:
         return product(self._indices.extents(alloc.result)).upper_bound() * size_of(pypto.element_type(alloc.result))
+
+
+def _retypes_host_buffer(op: Operation, launch: Operation) -> bool:
+    """Such an alias needs a pointer of its own, which only the host can make."""
+    is_retyping = isinstance(op, pypto.AliasOp) and base_of(op.result) is op.result
+    return is_retyping and not launch.is_ancestor(root_of(op.results[0]).owner)
 
 
 class _Buffers:

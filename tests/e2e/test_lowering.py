@@ -332,3 +332,21 @@ def guarded_extent(n, x, out):
 def test_a_division_stays_behind_the_loop_or_branch_that_guards_it(kernel, parts):
     arguments = np.int32([parts, 8]), np.arange(4096, dtype="f").reshape(64, 64) % 3, np.zeros((64, 64), "f")
     assert pypto.debug.verify_passes(pypto.compile(kernel, *arguments), *arguments)
+
+
+def guarded_reshape(x: pypto.Tensor([pypto.DYNAMIC], I32), out: pypto.Tensor()):
+    if x.shape[0] % 4 == 0:
+        out[:] = out + pypto.reshape(x, [x.shape[0] // 4, 4], inplace=True)[0, 1]
+
+
+def guarded_retyping(x: pypto.Tensor([pypto.DYNAMIC], I32), out: pypto.Tensor()):
+    for _ in pypto.loop(1 - x.shape[0] % 2):
+        out[:] = out + pypto.cast(pypto.view(x, pypto.DT_INT64)[:1], I32)
+
+
+@pytest.mark.parametrize("kernel", [guarded_reshape, guarded_retyping])
+def test_an_alias_stays_behind_the_loop_or_branch_that_guards_it(kernel):
+    compiled = pypto.compile(kernel, np.ones(8, np.int32), out := np.zeros(1, np.int32))
+    for length in (5, 8):
+        compiled(np.full(length, length, np.int32), out)
+    assert out == 8

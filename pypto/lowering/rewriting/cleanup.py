@@ -15,6 +15,9 @@ from xdsl.traits import IsTerminator
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from pypto.dialects import pto, pypto
+from pypto.dialects.elements import size_of
+from pypto.lowering.analysis.index_analysis import IndexAnalysis
+from pypto.lowering.analysis.index_expr import product
 
 _ADDRESSING = (pypto.DimOp, pypto.AliasOp, pypto.PointerOp, pto.AddPtrOp, pto.MakeTensorViewOp, pto.PartitionViewOp)
 _DIVISIONS = (
@@ -45,11 +48,13 @@ def is_scalar_work(op: Operation) -> bool:
 
 def may_fail(op: Operation) -> bool:
     """Whether it is scalar work that has to stay behind the guards around it."""
+    if isinstance(op, pypto.AliasOp):
+        return not _surely_same_size(op.source, op.result)
     return isinstance(op, _DIVISIONS) and not _is_nonzero_constant(op.operands[1])
 
 
 def may_fail_outside(op: Operation, values: Iterable[SSAValue]) -> bool:
-    """Whether `values` come from a division inside `op`, which may never be reached with a divisor of 0."""
+    """Whether `values` come from work inside `op`, such as a division, that `op` may be there to guard."""
     pending, seen = list(values), set[Operation]()
     while pending:
         if isinstance(source := pending.pop().owner, Operation) and source not in seen and op.is_ancestor(source):
@@ -136,6 +141,11 @@ def _outermost_home(op: Operation, block: Block, outer: list[_Scope]) -> _Scope 
             break
         home, block = scope, scope[0]
     return home
+
+
+def _surely_same_size(*buffers: SSAValue) -> bool:
+    indices = IndexAnalysis()
+    return len({product(indices.extents(buffer)) * size_of(pypto.element_type(buffer)) for buffer in buffers}) == 1
 
 
 def _is_nonzero_constant(value: SSAValue) -> bool:
