@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, ModuleOp, i64
+from xdsl.dialects import arith, func, scf
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, MemRefType, ModuleOp, TensorType, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
@@ -16,6 +16,8 @@ from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.arith_extras import IndexCastUIOp
 from pypto.errors import CompileError
+from pypto.lowering.analysis.functions import host_functions
+from pypto.lowering.analysis.nesting import ancestors
 
 _INDEX = IndexType()
 
@@ -135,19 +137,20 @@ class RedeclareAssignedTiles(RewritePattern):
                 raise CompileError(message, location_of(user))
 
 
-def _may_follow(user: Operation, op: Operation) -> bool:
-    """Whether `user` can run after `op` without a `pto.tassign` of its own block in between."""
-    previous = user.prev_op
-    while previous is not None:
-        if isinstance(previous, pto.TAssignOp) and previous.tile in user.operands:
-            return False
-        previous = previous.prev_op
-    scope = op.parent_op()
-    while scope is not None and not scope.is_ancestor(user):
-        scope = scope.parent_op()
-    assert scope is not None
-    first = next(nested for nested in scope.walk() if nested is user or nested is op)
-    return first is op or isinstance(scope, scf.ForOp | scf.WhileOp)
+def _may_follow(user: Operation, op: pto.TAssignOp) -> bool:
+    """Whether `user` can run after `op` without the tile being declared or assigned again in between."""
+    declaration = op.tile.owner
+    for outer in (user, *ancestors(user)):
+        earlier = outer.prev_op
+        while earlier is not None:
+            if earlier is declaration or (isinstance(earlier, pto.TAssignOp) and earlier.tile is op.tile):
+                return False
+            if earlier.is_ancestor(op):
+                return True
+            earlier = earlier.prev_op
+        if isinstance(loop := outer.parent_op(), scf.ForOp | scf.WhileOp) and loop.is_ancestor(op):
+            return True
+    return False
 
 
 class DropDeclarations(RewritePattern):
@@ -171,11 +174,24 @@ _PATTERNS: dict[type[Operation], RewritePattern] = {
 }
 
 
+def _check_only_scalars_are_chosen(function: func.FuncOp) -> None:
+    """Tensor ops are reordered on the strength of knowing which buffer each one touches."""
+    ops = list(function.walk())
+    for op in ops if any(isinstance(op, pypto.TensorOp) for op in ops) else ():
+        if isinstance(op, arith.SelectOp | scf.IfOp | scf.ForOp | scf.WhileOp | func.CallOp):
+            chosen = (*op.results, *(op.operands if isinstance(op, scf.WhileOp) else ()))
+            if found := next((v for v in chosen if isinstance(v.type, MemRefType | TensorType | pto.PtrType)), None):
+                message = f"among tensor ops, only scalars may pass through {op.name}, not {found.type}"
+                raise CompileError(f"{message}; keep the values in a buffer made by pypto.alloc", location_of(op))
+
+
 @dataclass(frozen=True)
 class NormalizePass(ModulePass):
     name = "pto-normalize"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in host_functions(op):
+            _check_only_scalars_are_chosen(function)
         present = {type(nested) for nested in op.walk()}
         for pattern in dict.fromkeys(pattern for kind, pattern in _PATTERNS.items() if kind in present):
             PatternRewriteWalker(pattern, apply_recursively=False).rewrite_module(op)

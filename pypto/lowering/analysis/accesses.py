@@ -8,13 +8,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import MemRefType, StringAttr
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import NAME, SET_FIRST, argument_names
 from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.analysis.index_expr import ONE, ZERO, Expr
+
+_READS = (pypto.ViewOp, pypto.LoadOp, pypto.TakeOp)
+_OPAQUE = (pypto.LaunchOp, func.CallOp, pto.Instruction)
+"""These are taken to write all of each buffer that they are given."""
 
 
 def root_of(buffer: SSAValue) -> SSAValue:
@@ -34,12 +38,14 @@ def base_of(buffer: SSAValue) -> SSAValue:
 
 
 def buffers_behind(operands: Iterable[SSAValue]) -> Iterator[SSAValue]:
-    """The GM buffers behind those of an instruction's operands that are not tiles."""
+    """The GM buffers behind those operands that are not tiles or numbers."""
     for value in operands:
         while isinstance(op := value.owner, pto.PartitionViewOp | pto.MakeTensorViewOp | pto.AddPtrOp):
             value = op.operands[0]
         if isinstance(op, pypto.PointerOp):
             yield op.buffer
+        elif isinstance(value.type, MemRefType):
+            yield value
 
 
 def name_of(buffer: SSAValue) -> str:
@@ -65,7 +71,7 @@ class Access:
 
     @property
     def writes(self) -> bool:
-        return isinstance(self.op, pypto.WriteOp)
+        return not isinstance(self.op, _READS)
 
     def shares_axes_with(self, other: Access) -> bool:
         """Whether the two boxes are measured in the same coordinates."""
@@ -88,7 +94,7 @@ class Access:
 
 def access_of(op: Operation, indices: IndexAnalysis) -> Access | None:
     """The box that `op` itself touches. One that indices from data choose is taken to be the whole buffer."""
-    if not isinstance(op, pypto.ViewOp | pypto.LoadOp | pypto.TakeOp | pypto.WriteOp):
+    if not isinstance(op, (*_READS, pypto.WriteOp)):
         return None
     shape = indices.extents(op.buffer)
     if isinstance(op, pypto.ViewOp | pypto.AssembleOp):
@@ -96,11 +102,22 @@ def access_of(op: Operation, indices: IndexAnalysis) -> Access | None:
         return Access(op, op.buffer, shape, indices.exprs(op.offsets), indices.extents(tensor))
     if isinstance(op, pypto.LoadOp | pypto.StoreOp):
         return Access(op, op.buffer, shape, indices.exprs(op.offsets), (ONE,) * len(shape))
-    return Access(op, op.buffer, shape, (ZERO,) * len(shape), shape)
+    return _whole(op, op.buffer, indices)
+
+
+def _whole(op: Operation, buffer: SSAValue, indices: IndexAnalysis) -> Access:
+    shape = indices.extents(buffer)
+    return Access(op, buffer, shape, (ZERO,) * len(shape), shape)
+
+
+def _own_accesses(op: Operation, indices: IndexAnalysis) -> list[Access]:
+    if (access := access_of(op, indices)) is not None:
+        return [access]
+    return [_whole(op, buffer, indices) for buffer in buffers_behind(op.operands)] if isinstance(op, _OPAQUE) else []
 
 
 def accesses_within(op: Operation, indices: IndexAnalysis) -> Iterator[Access]:
-    return (access for nested in op.walk() if (access := access_of(nested, indices)) is not None)
+    return (access for nested in op.walk() for access in _own_accesses(nested, indices))
 
 
 def is_set_first(alloc: pypto.AllocOp, accesses: Sequence[Access]) -> bool:
@@ -124,7 +141,7 @@ class AccessOrder:
         self._accesses: dict[tuple[SSAValue, bool], list[Access]] = defaultdict(list)
         for position, op in enumerate(function.walk()):
             self._start[op] = self._end[op] = position
-            if (access := access_of(op, indices)) is not None:
+            for access in _own_accesses(op, indices):
                 self._accesses[access.root, access.writes].append(access)
         for op in reversed(self._start):
             if (parent := op.parent_op()) in self._end:

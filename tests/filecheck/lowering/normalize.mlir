@@ -72,3 +72,42 @@ func.func @moved_on_one_path(%move: i1, %there: i64) {
   pto.tprint ins(%t : !tile)
   return
 }
+
+// -----
+
+!tile = !pto.tile_buf<vec, 8x8xf32>
+func.func @moved_in_an_earlier_trip(%move: i1, %there: i64, %n: index) {
+  %t = pto.alloc_tile : !tile
+  scf.for %i = %n to %n step %n {
+    scf.if %move {
+      // CHECK: the tile that this uses may have been moved at
+      pto.tprint ins(%t : !tile)
+      scf.if %move {
+        %moved = pto.tassign %t, %there : !tile -> !tile
+      }
+    }
+  }
+  return
+}
+
+// -----
+
+// No use can follow the move: one is in the other arm, and each trip declares the tile anew.
+// CHECK-LABEL: func.func @moved_after_every_use
+// CHECK: %t = pto.alloc_tile :
+// CHECK-NEXT: pto.tprint ins(%t :
+// CHECK: else
+// CHECK-NEXT: pto.tprint ins(%t :
+!tile = !pto.tile_buf<vec, 8x8xf32>
+func.func @moved_after_every_use(%move: i1, %there: i64, %n: index) {
+  scf.for %i = %n to %n step %n {
+    %t = pto.alloc_tile : !tile
+    pto.tprint ins(%t : !tile)
+    scf.if %move {
+      %moved = pto.tassign %t, %there : !tile -> !tile
+    } else {
+      pto.tprint ins(%t : !tile)
+    }
+  }
+  return
+}
