@@ -16,7 +16,7 @@ from pypto.driver.collector import collector_paused
 from pypto.target import Target
 from tensor_fuzz.checks import Trial
 from tensor_fuzz.model import NearTie
-from tensor_fuzz.programs import LINES, Program
+from tensor_fuzz.programs import Program
 from tensor_fuzz.shrinking import shrink
 
 
@@ -54,7 +54,7 @@ def main():
     parser.add_argument("start", type=int)
     parser.add_argument("stop", type=int)
     parser.add_argument("--thorough", action="store_true", help="change each option on its own")
-    parser.add_argument("--lines", type=int, nargs="+", default=LINES, help="past which a program starts nothing new")
+    parser.add_argument("--longest", type=int, default=sys.maxsize, metavar="LINES", help="skip longer programs")
     parser.add_argument("--only", default="", metavar="REGEX", help="skip the programs whose source does not match")
     parser.add_argument("--log", type=Path, help="where seeds and failures are recorded")
     parser.add_argument("--shrink", type=int, default=150, metavar="RUNS", help="to spend on each failure")
@@ -67,8 +67,8 @@ def main():
     for seed in (seed for seed in range(options.start, options.stop) if seed not in done):
         if time.monotonic() - started > options.seconds:
             break
-        program = Program(seed, options.lines)
-        if not re.search(options.only, program.source, re.DOTALL):
+        program = Program(seed)
+        if len(program.lines) > options.longest or not re.search(options.only, program.source, re.DOTALL):
             continue
         try:
             with collector_paused():

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from engines import forget_on_chip_memory
 from xdsl.printer import Printer
 
 import pypto
@@ -147,6 +148,7 @@ class Trial:
         self._agrees("interpreter", Simulator(module).run)
         if fast:
             self._way = "fast engine"
+            forget_on_chip_memory()
             self._agrees("fast engine", FastEngine(module, True, 1).run)
 
     def _agrees(self, way, run):

@@ -60,7 +60,7 @@ class Index(NamedTuple):
 
 
 class Program(RareOps):
-    def __init__(self, seed, lines=LINES):
+    def __init__(self, seed):
         self.choices = choices = Choices(seed)
         self.serial = 0
         self.replaceable = {}
@@ -71,7 +71,7 @@ class Program(RareOps):
         self.annotations = {"n": "pypto.Tensor()"}
         self.lines, self._indent = [], 1
         self.values, self._buffers, self._indices, self._carried = [], [], [], []
-        self._parameters, self._lengths, self._most_lines = [], [], choices.pick(lines)
+        self._parameters, self._lengths, self._most_lines = [], [], choices.pick(LINES)
         self.statements(depth=2)
 
     @property
