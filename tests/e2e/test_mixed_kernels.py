@@ -351,3 +351,17 @@ def test_a_launch_whose_products_are_all_empty_joins_its_neighbour():
     joined(*arguments)
     np.testing.assert_allclose(arguments[-1], np.exp(arguments[1]), rtol=1e-5)
     assert joined.ir("pto").count("pypto.launch") == 1
+
+
+def test_state_is_found_by_a_vector_core_whose_half_has_fewer_tiles():
+    def kernel(a, w, x, out):
+        for task in pypto.loop(2):
+            state = pypto.zeros([33, 64], F32)
+            for step in pypto.loop(3):
+                state[:] = state + pypto.exp(pypto.matmul(a[step], w, F32))
+            pypto.set_vec_tile_shapes(16, 1, 64)
+            out[task] = x[task] * pypto.reshape(state, [33, 1, 64])
+
+    a, w, x, out = halves(3, 33, 32), halves(32, 64), randn(2, 33, 5, 64), randn(2, 33, 5, 64, seed=1)
+    pypto.compile(kernel, a, w, x, out, target=TWO_GROUPS)(a, w, x, out)
+    np.testing.assert_allclose(out, x * np.exp(a.astype(float) @ w).sum(0)[:, None], rtol=1e-4)

@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 
 from pypto.dialects import pto
 from pypto.lowering.analysis.index_analysis import IndexAnalysis
-from pypto.lowering.analysis.index_expr import ZERO, Expr, round_up
+from pypto.lowering.analysis.index_expr import ZERO, Application, Expr, round_up
 from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.lowering.scheduling.windows import region_of
 
@@ -21,6 +21,12 @@ def on_first_core(position: Expr) -> Expr:
     """Each vector core keeps its half of a buffer, and both keep it where the first one's lies."""
     sources = ((v, v.source.owner) for v in position.variables() if isinstance(v.source, SSAValue))
     return position.substitute({v: ZERO for v, op in sources if isinstance(op, pto.GetSubBlockIdxOp)})
+
+
+def _is_alike_in_both_halves(position: Expr) -> bool:
+    """Whether the vector core only shifts it. Where halves have unequal counts of tiles, a quotient follows it too."""
+    quotients = (Expr.of(atom) for atom in position.atoms() if isinstance(atom, Application))
+    return all(on_first_core(quotient) == quotient for quotient in quotients)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Piece:
         if window is None or len(window.axes) != 2 or type.space is not pto.Space.VEC or not type.is_row_major:
             return None
         rows, cols = window.axes
-        if type.rows > 1 and not rows.stride.constant:
+        if (type.rows > 1 and not rows.stride.constant) or not _is_alike_in_both_halves(window.start):
             return None
         pitch = rows.stride.constant if type.rows > 1 else None
         return Piece(transfer, type, on_first_core(window.start), (rows.size, cols.size), pitch)
