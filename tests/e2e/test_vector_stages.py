@@ -198,3 +198,13 @@ def test_a_quotient_by_a_constant_is_rounded_once(divisor):
     x = np.float32([1e-45, 3e-39, -0.0, 1.7, 3e38, np.inf])
     with np.errstate(over="ignore"):
         run(kernel, [x], x / np.float32(divisor), 0)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_scatter_after_a_long_reduction_keeps_its_order(axis):
+    def kernel(x, index, out):
+        pypto.scatter_(out, axis, index, x * pypto.amax(x, axis, True))
+
+    x, index = randn(1, 6000), np.arange(6000, dtype=np.int32)[None] % 4
+    arrays = [array.copy() if axis else array.T.copy() for array in (x, index, x[:, -4:] * x.max())]
+    run(kernel, arrays[:2], arrays[2])

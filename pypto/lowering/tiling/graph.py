@@ -41,7 +41,7 @@ class StageGraph:
         self.inner = self._space.inner
         for axis in sorted(self._space.stacked):
             self._unroll(axis)
-        if not any(isinstance(node.op, pypto.PutOp) for node in self.nodes):
+        if not self.scatters:
             self._merge_axes()
             self._unroll_interleaved_axes()
         self._share_equal_nodes()
@@ -58,6 +58,11 @@ class StageGraph:
     @property
     def transfers(self) -> list[Node]:
         return [node for node in self.nodes if node.buffer is not None and node.position is not None]
+
+    @property
+    def scatters(self) -> bool:
+        """Indices may repeat, so the tiles of such a stage have to be written in order."""
+        return any(isinstance(node.op, pypto.PutOp) for node in self.nodes)
 
     def bounds(self) -> dict[int, int]:
         """The most that each extent can be."""

@@ -6,7 +6,6 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from pypto.dialects import pypto
 from pypto.lowering.analysis.index_expr import ZERO, Expr, at_least
 from pypto.lowering.tiling.early_sums import early_sum, implied_sums
 from pypto.lowering.tiling.graph import StageGraph
@@ -69,14 +68,13 @@ class VectorLoops:
         extents = [graph.extents[axis] for axis in outer]
         needs_inner = graph.inner is not None and all(graph.inner in store.axes for store in graph.stores)
         required = list(graph.extents.values()) if needs_inner else extents
-        ordered = any(isinstance(store.op, pypto.PutOp) for store in graph.stores)
         values: Values = ChainMap()
         with builder.unless_empty(required):
             self._order_lanes()
             may_be_empty = graph.inner is not None and not needs_inner and not self._inner_extent.surely_at_least(1)
             if not self._whole.issuperset(outer):
                 self._evaluate(self._invariants(may_be_empty), values)
-            with builder.grid(extents, [self._sizes[axis] for axis in outer], independent=not ordered) as cuts:
+            with builder.grid(extents, [self._sizes[axis] for axis in outer], independent=not graph.scatters) as cuts:
                 self._ops.cuts.update(zip(outer, cuts, strict=True))
                 if graph.inner is not None and graph.inner not in self._whole:
                     self._in_passes(values.new_child())
@@ -123,7 +121,8 @@ class VectorLoops:
         if spanning:
             self._evaluate_outside_pass(spanning, values)
             self._evaluate([node for store in others for node in store.inputs], values)
-            with self._builder.steps(self._inner_extent, self._sizes[inner], independent=True) as ops.cuts[inner]:
+            size, independent = self._sizes[inner], not self._graph.scatters
+            with self._builder.steps(self._inner_extent, size, independent=independent) as ops.cuts[inner]:
                 self._store(spanning, values.new_child())
         self._store(others, values)
 
