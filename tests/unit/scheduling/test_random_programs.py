@@ -33,6 +33,11 @@ def test_with_few_ids_and_little_memory(seed, event_ids):
     check_values(program, lowered(program, event_ids=event_ids, vec_bytes=2048), seed)
 
 
+def test_pruning_does_not_bring_back_the_waits_of_merged_flags():
+    program = TileProgram(817, statements=4, depth=2, stages=True)
+    check_values(program, lowered(program, event_ids=2), seed=817)
+
+
 @pytest.mark.parametrize(
     "passes",
     [
