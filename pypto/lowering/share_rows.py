@@ -10,6 +10,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -32,6 +33,18 @@ from pypto.lowering.mixed.workspace import give_fixed_shapes
 from pypto.lowering.rewriting.builder import IRBuilder
 from pypto.lowering.rewriting.cleanup import tidy
 from pypto.lowering.rewriting.parts import Box, Parts
+from pypto.lowering.scheduling.flow import origins
+from pypto.lowering.tiling.graph import StageGraph
+
+
+class _Cut(NamedTuple):
+    """One core's share of a write."""
+
+    box: Box
+    shape: tuple[Expr, ...]
+    """Of the value that the stage computes for it."""
+    length: Expr
+    """On the axis that is cut."""
 
 
 @dataclass
@@ -43,40 +56,44 @@ class _Half:
 
     @staticmethod
     def of(stage: pypto.StageOp, core: Expr, indices: IndexAnalysis) -> _Half | None:
-        """Cut along the first axis that every write has and that nothing reduces."""
+        """Cut along the first axis that every write has and that nothing reduces or stacks."""
         ops = list(stage.body.block.ops)
         writes = [op for op in reversed(ops) if isinstance(op, pypto.AssembleOp)]
         if any(isinstance(op, pypto.PutOp | pypto.TopKOp) for op in ops):
             return None
-        space, cuts = IterationSpace(indices), []
+        space, cuts, shapes = IterationSpace(indices), [], []
         for write in writes:
             _, value, folded = write_window(write, indices)
-            if (placement := space.place_write(indices.extents(value))) is None:
+            shapes.append(indices.extents(value))
+            if (placement := space.place_write(shapes[-1])) is None:
                 return None
-            by_axis: dict[int | None, tuple[Box, Expr]] = {}
+            by_axis: dict[int | None, _Cut] = {}
             for box in _halves(indices.extents(write.source), core):
                 for inner in Parts(folded[::-1], [(write.source, box)], indices).wanted.get(value, ()):
-                    by_axis |= {placement[dim].axis: (box, inner.extents[dim]) for dim in inner.axes_that_follow(core)}
+                    for dim in inner.axes_that_follow(core):
+                        by_axis[placement[dim].axis] = _Cut(box, inner.extents, inner.extents[dim])
             cuts.append(by_axis)
+        graph = StageGraph(stage, indices)
         for axis in range(len(space.extents)):
-            if all(axis in cut for cut in cuts) and len({cut[axis][1] for cut in cuts}) == 1:
-                boxes = {write: cut[axis][0] for write, cut in zip(writes, cuts, strict=True)}
-                parts = Parts(ops, [(write.source, box) for write, box in boxes.items()], indices)
-                reduced = (box for op, needs in parts.steps.items() if isinstance(op, pypto.ReduceOp) for box in needs)
-                if all(box.axes_that_follow(core) for box in reduced):
-                    return _Half(boxes, parts)
+            if axis == graph.inner or axis in graph.stacked or not all(axis in cut for cut in cuts):
+                continue
+            # Where a half is square, the shapes of its writes may no longer tell which axis is reduced.
+            is_clear = _inner_dims([cut[axis].shape for cut in cuts], indices) == _inner_dims(shapes, indices)
+            if is_clear and len({cut[axis].length for cut in cuts}) == 1:
+                boxes = {write: cut[axis].box for write, cut in zip(writes, cuts, strict=True)}
+                return _Half(boxes, Parts(ops, [(write.source, box) for write, box in boxes.items()], indices))
         return None
 
     def accesses(self, stage: pypto.StageOp, indices: IndexAnalysis) -> Iterator[Access]:
-        """Those of a view that is sliced only after a reshape are not narrowed."""
-        narrowed_only = not any(isinstance(value.owner, pypto.ReshapeOp) for value in self.parts.inputs())
+        """Those of a view that is sliced only after a reshape or a concat are not narrowed."""
+        whole = {source.owner for value in self.parts.inputs() for source in origins(value, _tensor_operands)}
         for op in stage.body.block.ops:
             if (access := access_of(op, indices)) is None:
                 continue
             boxes: Sequence[Box] = []
             if isinstance(op, pypto.AssembleOp):
                 boxes = [self.writes[op]]
-            elif isinstance(op, pypto.ViewOp) and narrowed_only:
+            elif isinstance(op, pypto.ViewOp) and op not in whole:
                 boxes = list(self.parts.steps.get(op, ()))
             for box in boxes or [Box.whole(access.extents)]:
                 offsets, extents = box.moved(access.offsets)
@@ -91,6 +108,17 @@ class _Half:
                 part, offsets = self.parts.part(write.source, box, builder), indices.exprs(write.offsets)
                 builder.assemble(part, write.buffer, box.moved(offsets).offsets, accumulate=bool(write.accumulate))
                 rewriter.erase(write)
+
+
+def _tensor_operands(value: SSAValue) -> list[SSAValue]:
+    return list(filter(pypto.is_tensor, value.owner.operands)) if isinstance(value.owner, Operation) else []
+
+
+def _inner_dims(shapes: Sequence[Sequence[Expr]], indices: IndexAnalysis) -> list[list[bool]]:
+    """For the writes of a stage, which of their dimensions lie on the axis that some of them lack."""
+    space = IterationSpace(indices)
+    placements = [space.place_write(shape) or () for shape in shapes]
+    return [[axis is not None and axis == space.inner for axis, _ in placement] for placement in placements]
 
 
 def _halves(extents: Sequence[Expr], core: Expr) -> Iterator[Box]:

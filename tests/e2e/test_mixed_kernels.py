@@ -74,6 +74,53 @@ def product_of_a_product_in_an_else_arm(x, w, out):
         out[tile] = again + pypto.exp(product)
 
 
+def centred_columns(x, w):
+    peak = (x @ w).max(1, keepdims=True)
+    return np.concatenate([x @ w - peak, peak], 1)
+
+
+@case(centred_columns, randn(4, 32, 16), randn(16, 64))
+def halves_that_would_be_square(x, w, out):
+    for task in pypto.loop(4):
+        product = pypto.matmul(x[task], w, F32)
+        peak = pypto.amax(product, 0, True)
+        out[task, :32] = product - peak
+        out[task, 32:] = peak
+
+
+@case(lambda x, w: np.concatenate([x @ w * 2, x @ w + 1], -1), randn(4, 1, 16), randn(16, 64))
+def stack_along_the_first_axis(x, w, out):
+    for task in pypto.loop(4):
+        row = pypto.reshape(pypto.matmul(x[task], w, F32), [1, 1, 64])
+        out[task] = pypto.reshape(pypto.concat([row * 2.0, row + 1.0], 1), [1, 128])
+
+
+def paired(a, b):
+    return pypto.concat([pypto.unsqueeze(a, -1), pypto.unsqueeze(b, -1)], -1)
+
+
+@case(lambda x, w: np.stack([centred_columns(x, w)[:, :32], x @ w], -1), randn(4, 32, 16), randn(16, 64))
+def reduction_under_a_stack(x, w, out):
+    for task in pypto.loop(4):
+        product = pypto.matmul(x[task], w, F32)
+        out[task] = paired(product - pypto.amax(product, 0, True), product)
+
+
+def mirrored_pairs(x, w):
+    state = np.exp(x @ w).sum(1)
+    return np.stack([state.swapaxes(1, 2), state], -1) * state[..., None]
+
+
+@case(mirrored_pairs, randn(4, 3, 32, 16), randn(16, 32) / 16)
+def state_read_across_the_halves_under_a_stack(x, w, out):
+    for task in pypto.loop(4):
+        state = pypto.zeros([32, 32], F32)
+        for step in pypto.loop(3):
+            state[:] = state + pypto.exp(pypto.matmul(x[task, step], w, F32))
+        whole = state[:]
+        out[task] = paired(pypto.transpose(whole, 0, 1), whole) * pypto.unsqueeze(whole, -1)
+
+
 def with_both_maxima(x, w):
     state = x[:, :1] @ w + x[:, 1:2]
     return state + x.max(2, keepdims=True) + x.max(3, keepdims=True)

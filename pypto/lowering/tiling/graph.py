@@ -38,8 +38,8 @@ class StageGraph:
         """In that tile, before the tensor's extents clip it."""
         self._build(stage)
         self.extents = dict(enumerate(self._space.extents))
-        self.inner = self._space.inner
-        for axis in sorted(self._space.stacked):
+        self.inner, self.stacked = self._space.inner, self._space.stacked
+        for axis in sorted(self.stacked):
             self._unroll(axis)
         if not self.scatters:
             self._merge_axes()
