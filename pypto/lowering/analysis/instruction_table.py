@@ -110,6 +110,12 @@ def strategy(op: Operation, arch: str) -> Strategy:
     return Strategy.SCALAR_LOOP if _needs_scalar_loop(op, element) else Strategy.COMPOSITE
 
 
+def has_scalar_loop(op: pypto.ElementwiseOp) -> bool:
+    """Even if it is not the best way now: later passes change the shapes and constants that `strategy` went by."""
+    element = op.operand_element
+    return not is_float(element) and (isinstance(op, _ITERATIVE) or (size_of(element) == 8 and op.ARITY > 1))
+
+
 def widened_type(op: Operation, element: Attribute) -> Attribute:
     """What a WIDENED op on `element` is computed in."""
     if is_float(element):

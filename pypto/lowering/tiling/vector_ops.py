@@ -21,7 +21,7 @@ from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import float_info, is_float, numpy_dtype, size_of, stored_as, ui8
 from pypto.errors import CompileError
 from pypto.lowering.analysis.index_expr import Expr, ceil_divide, total
-from pypto.lowering.analysis.instruction_table import ELEMENTWISE, Forms, Strategy, strategy
+from pypto.lowering.analysis.instruction_table import ELEMENTWISE, Forms, Strategy, has_scalar_loop, strategy
 from pypto.lowering.tiling import scalar_loop, words
 from pypto.lowering.tiling.node import Node
 from pypto.lowering.tiling.tiles import UNIT, Cut, Extent, Tile, TileBuilder
@@ -165,7 +165,7 @@ class VectorOps:
             value = self.new(result, axes)
             words.elementwise(self.builder, op, tiles, value.tile)
             return value
-        if how == Strategy.SCALAR_LOOP:
+        if how == Strategy.SCALAR_LOOP or (how == Strategy.COMPOSITE and has_scalar_loop(op)):
             elements = [i1] * isinstance(op, pypto.WhereOp) + [element] * len(op.data)
             inputs = [
                 self.spread(x, e, axes).tile if isinstance(x, Value) else x
