@@ -136,6 +136,10 @@ class DistributeLoops(RewritePattern):
     def match_and_rewrite(self, op: pypto.DeviceOp, rewriter: PatternRewriter, /) -> None:
         if not has_sections(op):
             spread_loops(op, self.indices, self.target, rewriter)
+        if block_index(op) is None and self.indices.expr(op.blocks) != 1:
+            # Its trips did not use their index, which was erased. Each core still needs workspace of its own.
+            with (builder := IRBuilder(rewriter, self.indices, op)).at(InsertPoint.at_start(op.body.block)):
+                builder.emit(pto.GetBlockIdxOp())
         core = ZERO if (value := block_index(op)) is None else self.indices.expr(value)
         with (host := IRBuilder(rewriter, self.indices, op)).at(InsertPoint.before(op)):
             self._privatize_workspace(op, self.indices.expr(op.blocks), core, host, rewriter)

@@ -45,3 +45,24 @@ def test_a_product_with_no_cells_has_a_bias_and_a_shared_factor(valid):
         pypto.assemble(pypto.matmul(nothing, b, F32, extend_params={"bias_tensor": bias}), [0, 0, 0], out)
 
     assert pypto.debug.verify_passes(kernel, count(2, 16, 16), count(1, 16, 16), count(1, 16), blank(2, 16, 16))
+
+
+def test_a_short_op_on_long_integers_is_shared_between_vector_cores():
+    def body(a, x):
+        total = pypto.full([16, 16], 0, F32)
+        for _ in pypto.loop(3):
+            total = pypto.abs(pypto.matmul(a, a, F32) - total)
+            x[:] = pypto.clip(x, 2, 5)
+        return total, x
+
+    a, x = count(16, 16) % 3, count(7, 1, dtype=np.int64)
+    check(body, [a, x], (a @ a, x.clip(2, 5)))
+
+
+def test_cores_whose_trips_ignore_their_index_have_workspace_of_their_own():
+    def body(a, b, out):
+        for i in pypto.loop(3):
+            nothing = pypto.matmul(pypto.abs(a), pypto.view(b, [2, 256, 16], [0, 0, 16]), F32)
+            pypto.assemble(pypto.abs(nothing) + i, [0, 0, 0], out)
+
+    check_writes(body, [count(2, 16, 256, dtype=np.float16), count(2, 256, 16, dtype=np.float16)], blank(2, 16, 16))
