@@ -30,11 +30,10 @@ def entries_of(module: ModuleOp) -> list[func.FuncOp]:
     """The host function; or else the device function to launch, or a cube and a vector function to launch together."""
     functions = [op for op in module.walk() if isinstance(op, func.FuncOp) and not op.is_declaration]
     called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
-    entries = (
-        [function for function in functions if HOST in function.attributes]
-        or [function for function in functions if pto.ENTRY in function.attributes]
-        or [function for function in functions if function.sym_name.data not in called]
-    )
+    functions = [function for function in functions if HOST in function.attributes] or functions
+    entries = [function for function in functions if pto.ENTRY in function.attributes] or [
+        function for function in functions if function.sym_name.data not in called
+    ]
     is_pair = len(entries) == 2 and {pto.kernel_kind_of(function) for function in entries} == set(pto.KernelKind)
     if len(entries) == 1 or (is_pair and entries[0].function_type == entries[1].function_type):
         return entries

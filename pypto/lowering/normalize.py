@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith, func, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, MemRefType, ModuleOp, TensorType, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, MemRefType, ModuleOp, TensorType, UnitAttr, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import location_of
+from pypto.dialects.annotations import HOST, location_of
 from pypto.dialects.arith_extras import IndexCastUIOp
 from pypto.errors import CompileError
 from pypto.lowering.analysis.functions import host_functions
@@ -191,6 +191,7 @@ class NormalizePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in host_functions(op):
+            function.attributes[HOST] = UnitAttr()
             _check_only_scalars_are_chosen(function)
         present = {type(nested) for nested in op.walk()}
         for pattern in dict.fromkeys(pattern for kind, pattern in _PATTERNS.items() if kind in present):

@@ -68,7 +68,8 @@ BIASES: dict[Attribute, tuple[Attribute, ...]] = {f32: (f32, f16, bf16), i32: (i
 
 def store_scale(scale: float) -> float:
     """`scale` cut to the ten bits of mantissa that the store path multiplies by."""
-    return float((np.float32(scale).view(np.int32) & np.int32(-(1 << 13))).view(np.float32))
+    with np.errstate(over="ignore"):
+        return float((np.float32(scale).view(np.int32) & np.int32(-(1 << 13))).view(np.float32))
 
 
 class Epilogue(NamedTuple):

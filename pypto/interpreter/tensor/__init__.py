@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import PythonValues
 from xdsl.ir import Operation
 
-from pypto.dialects.annotations import HOST
-from pypto.errors import CompileError
 from pypto.interpreter.arguments import run_host
 from pypto.interpreter.base import PreparedInterpreter, Runner
 from pypto.interpreter.control_flow import ControlFlowFunctions
 from pypto.interpreter.host import BufferFunctions
 from pypto.interpreter.poison import Origins
 from pypto.interpreter.scalars import ArithFunctions
+from pypto.interpreter.simulator import entries_of
 from pypto.interpreter.tensor.elementwise import ElementwiseFunctions, Finish, rounded
 from pypto.interpreter.tensor.indexed import IndexedFunctions
 from pypto.interpreter.tensor.layout import LayoutFunctions
@@ -32,10 +30,7 @@ class Evaluator(PreparedInterpreter):
 
     def __init__(self, module: ModuleOp, finish: Finish = rounded):
         """`finish` makes a result, which was computed at full width, a value of its type."""
-        host = next((op for op in module.ops if isinstance(op, func.FuncOp) and HOST in op.attributes), None)
-        if host is None:
-            raise CompileError(f"the module has no function marked {HOST}")
-        self.host, self.origins = host, Origins()
+        self.host, self.origins = entries_of(module)[0], Origins()
         super().__init__(
             module,
             ArithFunctions(),

@@ -120,3 +120,17 @@ def test_compiling_leaves_the_module_alone_and_dumps_none_of_it():
     assert not hasattr(caught.value, "__notes__")
     check_doubles(compile_module(module))
     assert str(module) == before
+
+
+def test_the_marked_one_of_two_tensor_functions_runs_and_verifies():
+    function = """func.func @{0}(%x: memref<8xf32>) attributes {{{1}}} {{
+      %c0 = arith.constant 0 : index
+      %old = pypto.view %x[%c0] : memref<8xf32> -> tensor<8xf32>
+      %new = pypto.{0} %old : tensor<8xf32> -> tensor<8xf32>
+      pypto.assemble %new into %x[%c0] : tensor<8xf32>, memref<8xf32>
+      func.return
+    }}
+    """
+    kernel = pypto.compile(function.format("neg", "") + function.format("sqrt", "pto.entry"))
+    kernel(x := np.full(8, 9, np.float32))
+    assert x.tolist() == [3] * 8 and pypto.debug.verify_passes(kernel, x)
