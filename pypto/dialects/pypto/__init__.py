@@ -105,7 +105,7 @@ from pypto.dialects.pypto.functions import (
     TanOp,
     TruncOp,
 )
-from pypto.dialects.pypto.host import DeviceOp, LaunchOp, PointerOp, StageOp
+from pypto.dialects.pypto.host import DeviceOp, LaunchOp, PointerOp, StageOp, is_host
 from pypto.dialects.pypto.indexed import (
     GatherOp,
     IndexedReadOp,

@@ -21,6 +21,7 @@ from xdsl.traits import NoTerminator, Pure, RecursiveMemoryEffect, SymbolTable, 
 from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects import pto
+from pypto.dialects.annotations import HOST
 from pypto.dialects.elements import stored_as
 from pypto.dialects.pypto.base import INDEX, element_type, require
 
@@ -76,12 +77,22 @@ class PointerOp(IRDLOperation):
         require(self.result.type == expected, "the result must be {}", expected)
 
 
+def is_host(function: func.FuncOp) -> bool:
+    """Whether it is marked as a program's entry, or takes buffers."""
+    return HOST in function.attributes or any(isinstance(type, MemRefType) for type in function.function_type.inputs)
+
+
 class _LaunchesFunction(SymbolUserOpInterface):
     def verify(self, op: Operation) -> None:
         assert isinstance(op, LaunchOp)
+        caller = op.parent_op()
+        while caller is not None and not isinstance(caller, func.FuncOp):
+            caller = caller.parent_op()
+        require(caller is None or is_host(caller), "only a function that is marked {} can launch another", HOST)
         callee = SymbolTable.lookup_symbol(op, op.callee)
         if not isinstance(callee, func.FuncOp):
             raise VerifyException(f"there is no function {op.callee}")
+        require(not is_host(callee), "{} is a host function, which cannot be launched", op.callee)
         signature = callee.function_type
         matches = signature.inputs.data == tuple(op.arguments.types) and not signature.outputs.data
         require(matches, "the arguments do not suit {}, which is {}", op.callee, signature)

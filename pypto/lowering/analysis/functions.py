@@ -1,17 +1,14 @@
 """Finds the host functions that the tensor-level passes work on, and the device code inside them."""
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import HOST
 
 
 def host_functions(module: ModuleOp) -> list[func.FuncOp]:
-    """The functions that are marked as a program's entry, or that take buffers."""
-    functions = (op for op in module.ops if isinstance(op, func.FuncOp) and op.body.blocks)
-    return [op for op in functions if HOST in op.attributes or any(isinstance(a.type, MemRefType) for a in op.args)]
+    return [op for op in module.ops if isinstance(op, func.FuncOp) and op.body.blocks and pypto.is_host(op)]
 
 
 def block_index(device: pypto.DeviceOp | None) -> SSAValue | None:

@@ -136,9 +136,25 @@ func.func @f(%a: tensor<4xf32>) {
 
 // -----
 
-func.func @f(%n: index) {
+func.func @f(%n: index) attributes {pypto.host} {
   // CHECK: there is no function @missing
   pypto.launch @missing[%n] ()
+  func.return
+}
+
+// -----
+
+func.func @f(%n: index) {
+  // CHECK: only a function that is marked pypto.host can launch another
+  pypto.launch @f[%n] (%n) : index
+  func.return
+}
+
+// -----
+
+func.func @f(%n: index) attributes {pypto.host} {
+  // CHECK: @f is a host function, which cannot be launched
+  pypto.launch @f[%n] (%n) : index
   func.return
 }
 
