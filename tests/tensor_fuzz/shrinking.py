@@ -9,7 +9,7 @@ from tensor_fuzz.model import NearTie
 
 def shrink(program, fails, tries):
     """The smallest program found for which `fails` holds, asking it at most `tries` times."""
-    for change in (_without, _unwrapped, _as_argument, _without):
+    for change in (_without, _as_result, _unwrapped, _as_argument, _without):
         # From the end, since a line can go only after those that use it.
         position = len(program.lines)
         while tries and (position := min(position, len(program.lines)) - 1) >= 0:
@@ -52,6 +52,17 @@ def _as_argument(program, lines, position):
     if (value := program.replaceable.get(name.strip())) and re.search(r"\b[ts]\d", code):
         lines[position] = f"{name} = pypto.clone({program.argument(f'a_{value}', value.shape, value.dtype)})"
         return lines
+
+
+def _as_result(program, lines, position):
+    """The program ends by storing a value that it had only passed on."""
+    name = lines[position].partition(" = ")[0]
+    if value := program.replaceable.get(name.strip()):
+        out = program.argument(f"out_{value}", value.shape, value.dtype)
+        return [
+            *lines[: position + 1],
+            f"{' ' * _indent(name)}pypto.assemble({value}, {[0] * len(value.shape)}, {out})",
+        ]
 
 
 def _live(lines):
