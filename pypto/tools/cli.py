@@ -20,10 +20,9 @@ from pypto.driver.arguments import Array
 from pypto.driver.files import save_array
 from pypto.driver.kernel import is_tensor_level
 from pypto.driver.tile_kernel import TileKernel
-from pypto.errors import ArgumentValueError
 from pypto.frontend.diagnostics import is_user_file
 from pypto.target import PRESETS
-from pypto.tools.python_kernels import compile_from_file, split_reference
+from pypto.tools.python_kernels import compile_from_file, refuse_flags_for_ir, split_reference
 from pypto.tools.reporting import described, exit_status, write_output
 from pypto.tools.sample_arguments import Job, make_arguments
 
@@ -94,12 +93,7 @@ def _natural(word: str) -> int:
 def _compile(options: argparse.Namespace, needs_arguments: bool = True) -> Job:
     random = np.random.default_rng(options.seed)
     if reference := split_reference(options.program):
-        if options.block_dim != 1:
-            raise ArgumentValueError("--block-dim is for a bare device function; the compiler spreads a Python kernel")
-        if options.auto_sync is False:
-            raise ArgumentValueError(
-                "--no-auto-sync is for IR and tile assembly; a Python kernel has no sync of its own"
-            )
+        refuse_flags_for_ir(options.block_dim, options.auto_sync)
         return compile_from_file(*reference, options.arguments, random, options.target, options.engine)
     kernel = load(options.program, bool(options.auto_sync), options.target, options.engine)
     if options.auto_sync is None and _leaves_sync_to_compiler(kernel):

@@ -32,6 +32,13 @@ def split_reference(program: str) -> tuple[Path, str] | None:
     return (Path(program), "") if program.endswith(".py") else None
 
 
+def refuse_flags_for_ir(block_dim: int, auto_sync: bool | None) -> None:
+    if block_dim != 1:
+        raise ArgumentValueError("--block-dim is for a bare device function; the compiler spreads a Python kernel")
+    if auto_sync is False:
+        raise ArgumentValueError("--no-auto-sync is for IR and tile assembly; a Python kernel has no sync of its own")
+
+
 def compile_from_file(
     path: Path, name: str, words: Sequence[str], random: np.random.Generator, target: str | None, engine: str | None
 ) -> Job:

@@ -24,6 +24,7 @@ from pypto.tools.python_kernels import (
     call_from_file,
     call_users,
     function_from_file,
+    refuse_flags_for_ir,
     reporting_users_errors,
     split_reference,
 )
@@ -62,6 +63,7 @@ def _examined(options: argparse.Namespace) -> Verdict:
     }
     golden = options.golden and function_from_file(options.golden, "--golden")
     if reference := split_reference(options.program):
+        refuse_flags_for_ir(options.block_dim, options.auto_sync)
         given = call_users(function_from_file(options.inputs, "--inputs")) if options.inputs else ()
         kernel, call = call_from_file(*reference, options.arguments, random, given)
         verdict, values = Verdict(kernel.signature.name), dict(call.arguments)

@@ -88,6 +88,21 @@ def test_check_repairs_no_assembly_unless_it_is_asked_to(call):
     assert status == 1 and "is for IR and tile assembly" in output
 
 
+@pytest.mark.parametrize(
+    "sync",
+    [
+        "pto.record_event[<TLOAD>, <TVEC>, <EVENT_ID0>] pto.wait_event[<TLOAD>, <TVEC>, <EVENT_ID0>]",
+        "pto.get_buf[<TLOAD>, 0] pto.rls_buf[<TLOAD>, 0]",
+    ],
+)
+def test_check_repairs_no_ir_that_has_some_sync_of_its_own(call, sync):
+    Path("partial.pto").write_text(DOUBLE.read_text().replace("pto.tmuls", f"{sync} pto.tmuls"))
+    command = "check", "partial.pto", "256", "256", "256", "--target", "a5"
+    status, output = call(cli, *command)
+    assert status == 1 and "race" in output and "sync is added" not in output
+    assert call(cli, *command, "--auto-sync")[0] == 0
+
+
 def test_a_kernel_from_a_factory_may_have_postponed_annotations(call):
     Path("made.py").write_text(
         "from __future__ import annotations\nimport pypto\ndef make(n):\n    @pypto.jit\n"

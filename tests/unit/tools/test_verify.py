@@ -130,6 +130,8 @@ def test_conclusions(verify, command, status, conclusion):
         ("missing.py:soft", "no such file"),
         ("missing.mlir", "cannot read"),
         ("k.py:soft x=3x3", "must have the shape"),
+        ("k.py:soft --no-auto-sync", "is for IR and tile assembly"),
+        ("k.py:soft --block-dim 2", "is for a bare device function"),
         ("k.py:soft --golden k.py", "FILE.py:FUNCTION"),
         ("k.py:soft --golden k.py:soft", "no plain function named soft"),
         ("k.py:soft --golden k.py:too_many", "returns 2 arrays"),
