@@ -32,6 +32,11 @@ def rewritten_code(code: CodeType, namespace: dict[str, Any]) -> CodeType | None
     return _cache.setdefault(code, {}).setdefault(code.co_filename, rewritten)
 
 
+def _is_cond(function: ast.expr) -> bool:
+    """`pypto.cond` gives its argument back."""
+    return ast.unparse(function).rpartition(".")[2] == "cond"
+
+
 def _can_defer(*nodes: ast.AST) -> bool:
     """Whether code means the same inside a lambda."""
     return not any(
@@ -57,6 +62,8 @@ class _Rewriter(ast.NodeTransformer):
             self._tests.add(node.operand)
         elif isinstance(node, ast.BoolOp) and node in self._tests:
             self._tests.update(node.values)
+        elif isinstance(node, ast.Call) and node in self._tests and _is_cond(node.func):
+            self._tests.update(node.args)
         return super().visit(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.FunctionDef:

@@ -111,6 +111,7 @@ def check_against_python(body):
         lambda n: (n, 1) in {(2, 1), (3, 0)},
         lambda n: {2: 7, 3: n}.get(n, -1),
         lambda n: 5 if n and X.std() else 6,
+        lambda n: 5 if pypto.cond(n > 2 and X.std()) else 6,
         lambda n: (n > 2) is True,
         lambda n: (n > 2) is not False,
     ],
