@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import errno
 import io
 import linecache
 import os
@@ -82,12 +83,21 @@ def write_whole(path: StrPath, data: bytes) -> None:
     """Replace the file at `path`. A failure leaves what was there."""
     check_path(path)
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
+        try:
+            mode = os.stat(path).st_mode
+        except FileNotFoundError:
+            if not os.path.basename(path):
+                raise
+            replace_file(Path(os.path.realpath(path)), data)
+            return
+        if not stat.S_ISREG(mode):
             # A device or a pipe cannot be replaced, and has nothing to lose.
             Path(path).write_bytes(data)
-            return
-        final = Path(os.path.realpath(path))
-        replace_file(final, data, stat.S_IMODE(final.stat().st_mode) if final.exists() else None)
+        elif os.access(path, os.W_OK):
+            replace_file(Path(os.path.realpath(path)), data, stat.S_IMODE(mode))
+        else:
+            # Renaming asks only the folder for permission.
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     except (OSError, ValueError) as error:
         raise PyptoError(f"cannot write {os.fspath(path)}: {getattr(error, 'strerror', error)}") from None
 

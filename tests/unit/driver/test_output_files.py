@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import stat
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import pypto
 from pypto.driver.files import write_whole
 from pypto.tools import cli, opt
+from pypto.tools.reporting import exit_status
 
 DOUBLE = str(Path(__file__).parents[2] / "programs/double.pto")
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs permissions and links")
@@ -65,6 +67,33 @@ def test_a_link_and_its_file_keep_their_nature(tmp_path):
     mode = stat.S_IMODE(file.stat().st_mode)
     write_whole(link, b"new")
     assert link.is_symlink() and file.read_bytes() == b"new" and stat.S_IMODE(file.stat().st_mode) == mode
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["loop", "folder/", "read_only"])
+def test_what_may_not_be_written_is_not_replaced(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("loop").symlink_to("loop")
+    Path("read_only").touch(0o444)
+    # The superuser may write to anything.
+    monkeypatch.setattr(os, "access", lambda path, _: os.stat(path).st_mode & stat.S_IWUSR)
+    with pytest.raises(pypto.PyptoError, match=f"cannot write {name}"):
+        write_whole(name, b"new")
+    assert contents(tmp_path) == {tmp_path / "read_only": b""}
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full device")
+@pytest.mark.parametrize("command", ["emit", "check"])
+def test_standard_output_on_a_full_disk(command, capsys):
+    with open("/dev/full", "w") as full, redirect_stdout(full):
+        assert cli.main([command, DOUBLE]) == 1
+    assert capsys.readouterr().err.endswith("cannot write the output: No space left on device\n")
+
+
+def test_running_out_of_memory_outside_a_run(monkeypatch, capsys):
+    fail_with(MemoryError(), monkeypatch)
+    assert exit_status(lambda: os.fsync(1)) == 1
+    assert "limit of the memory" in capsys.readouterr().err
 
 
 def test_only_one_module_writes_files():
