@@ -8,6 +8,9 @@ from jit_support import blank, close, ints, randn
 from lowering_cases import softmax_of
 
 import pypto
+from pypto.dialects.pto import PTO
+from pypto.dialects.pypto import PYPTO
+from pypto.driver.parsing import parse_module
 
 SAVED = Path(__file__).parents[1] / "programs" / "saved"
 
@@ -32,3 +35,28 @@ def test_a_dynamic_axis_a_branch_and_results(load):
     close(out, np.where(x > 0, softmax_of(x, -1), 2 * x))
     close(joined, np.concatenate([x[picks].T, x[picks].cumsum(1).reshape(16, 8)]))
     close(largest, -np.sort(-x[picks])[:, :2], 0)
+
+
+def test_every_op_has_a_sample_that_still_opens():
+    """For a new op or a new syntax, add a sample. Never edit one."""
+    texts = (text for path in SAVED.rglob("*.mlir") for text in path.read_text().split("// -----"))
+    sampled = {op.name for text in texts for op in parse_module(text).walk()}
+    assert {op.name for op in (*PTO.operations, *PYPTO.operations)} <= sampled
+
+
+def vocabulary():
+    """Each op with its properties, and each attribute with its keywords."""
+    for dialect in (PTO, PYPTO):
+        for op in dialect.operations:
+            definition = op.get_irdl_definition()
+            yield op.name, [*definition.properties, *definition.attributes]
+        for attribute in dialect.attributes:
+            yield f"#{attribute.name}", [*map(str, getattr(attribute, "KEYWORDS", getattr(attribute, "enum_type", ())))]
+
+
+def test_no_property_or_keyword_has_gone():
+    """Add new words to the file. Never take one out."""
+    saved = map(str.split, (SAVED / "syntax/vocabulary.txt").read_text().splitlines())
+    assert {(name, word) for name, *words in saved for word in words} == {
+        (name, word) for name, words in vocabulary() for word in words
+    }

@@ -1,0 +1,60 @@
+builtin.module {
+  func.func @elementwise(%f: tensor<8xf32>, %i: tensor<8xi32>, %b: tensor<8xi1>) {
+    %abs = pypto.abs %f : tensor<8xf32> -> tensor<8xf32>
+    %acos = pypto.acos %f : tensor<8xf32> -> tensor<8xf32>
+    %acosh = pypto.acosh %f : tensor<8xf32> -> tensor<8xf32>
+    %add = pypto.add %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %and = pypto.and %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    %asin = pypto.asin %f : tensor<8xf32> -> tensor<8xf32>
+    %asinh = pypto.asinh %f : tensor<8xf32> -> tensor<8xf32>
+    %atan = pypto.atan %f : tensor<8xf32> -> tensor<8xf32>
+    %atan2 = pypto.atan2 %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %atanh = pypto.atanh %f : tensor<8xf32> -> tensor<8xf32>
+    %cbrt = pypto.cbrt %f : tensor<8xf32> -> tensor<8xf32>
+    %ceil = pypto.ceil %f : tensor<8xf32> -> tensor<8xf32>
+    %copysign = pypto.copysign %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %cos = pypto.cos %f : tensor<8xf32> -> tensor<8xf32>
+    %cosh = pypto.cosh %f : tensor<8xf32> -> tensor<8xf32>
+    %div = pypto.div %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %erf = pypto.erf %f : tensor<8xf32> -> tensor<8xf32>
+    %erfc = pypto.erfc %f : tensor<8xf32> -> tensor<8xf32>
+    %exp = pypto.exp %f : tensor<8xf32> -> tensor<8xf32>
+    %exp2 = pypto.exp2 %f : tensor<8xf32> -> tensor<8xf32>
+    %expm1 = pypto.expm1 %f : tensor<8xf32> -> tensor<8xf32>
+    %floor = pypto.floor %f : tensor<8xf32> -> tensor<8xf32>
+    %floor_div = pypto.floor_div %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %fmod = pypto.fmod %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %gcd = pypto.gcd %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    %hypot = pypto.hypot %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %isfinite = pypto.isfinite %f : tensor<8xf32> -> tensor<8xi1>
+    %isnan = pypto.isnan %f : tensor<8xf32> -> tensor<8xi1>
+    %log = pypto.log %f : tensor<8xf32> -> tensor<8xf32>
+    %log10 = pypto.log10 %f : tensor<8xf32> -> tensor<8xf32>
+    %log1p = pypto.log1p %f : tensor<8xf32> -> tensor<8xf32>
+    %log2 = pypto.log2 %f : tensor<8xf32> -> tensor<8xf32>
+    %maximum = pypto.maximum %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %minimum = pypto.minimum %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %mul = pypto.mul %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %neg = pypto.neg %f : tensor<8xf32> -> tensor<8xf32>
+    %not = pypto.not %i : tensor<8xi32> -> tensor<8xi32>
+    %or = pypto.or %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    %pow = pypto.pow %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %reciprocal = pypto.reciprocal %f : tensor<8xf32> -> tensor<8xf32>
+    %relu = pypto.relu %f : tensor<8xf32> -> tensor<8xf32>
+    %remainder = pypto.remainder %f, %f : tensor<8xf32>, tensor<8xf32> -> tensor<8xf32>
+    %rint = pypto.rint %f : tensor<8xf32> -> tensor<8xf32>
+    %rsqrt = pypto.rsqrt %f : tensor<8xf32> -> tensor<8xf32>
+    %shift_left = pypto.shift_left %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    %shift_right = pypto.shift_right %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    %sigmoid = pypto.sigmoid %f : tensor<8xf32> -> tensor<8xf32>
+    %sign = pypto.sign %f : tensor<8xf32> -> tensor<8xf32>
+    %signbit = pypto.signbit %f : tensor<8xf32> -> tensor<8xi1>
+    %sin = pypto.sin %f : tensor<8xf32> -> tensor<8xf32>
+    %sinh = pypto.sinh %f : tensor<8xf32> -> tensor<8xf32>
+    %sqrt = pypto.sqrt %f : tensor<8xf32> -> tensor<8xf32>
+    %tan = pypto.tan %f : tensor<8xf32> -> tensor<8xf32>
+    %trunc = pypto.trunc %f : tensor<8xf32> -> tensor<8xf32>
+    %xor = pypto.xor %i, %i : tensor<8xi32>, tensor<8xi32> -> tensor<8xi32>
+    func.return
+  }
+}
