@@ -162,7 +162,8 @@ class _NpuOnCpu(TorchFunctionMode):
             if args and result is args[0] and to_npu != _is_on_npu(result):
                 result = result.clone()
         else:
-            to_npu = not name.endswith("_") and _is_on_npu([args, list(kwargs.values())])
+            is_in_place = bool(args) and result is args[0]
+            to_npu = not is_in_place and _is_on_npu([args, list(kwargs.values())])
         if to_npu:
             _on_npu.update(tensor.untyped_storage() for tensor in _tensors(result))
         return result

@@ -186,6 +186,7 @@ with torch.npu.stream(torch.npu.Stream()):
     torch.npu.current_stream().wait_event(end)
 assert start.elapsed_time(end) > 0 and isinstance(torch.default_generator, torch.Generator)
 assert torch.ones(1, device=0).is_npu and torch.ones(1).to(0).is_npu and os.environ["PYPTO_LENIENT"] == "1"
+assert (1 - x).is_npu and (x**2).is_npu and x[[0, 2]].is_npu and not torch.ones(3).copy_(x).is_npu
 
 row, same = torch.tensor([[3.0, -4.0]]).npu(), lambda x, y: torch.testing.assert_close(x.cpu(), torch.tensor(y))
 normalized, _, total = torch_npu.npu_add_rms_norm(row, row, torch.tensor([1.0, 2.0]), 14.0)
