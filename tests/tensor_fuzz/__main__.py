@@ -54,7 +54,6 @@ def main():
     parser.add_argument("start", type=int)
     parser.add_argument("stop", type=int)
     parser.add_argument("--thorough", action="store_true", help="change each option on its own")
-    parser.add_argument("--longest", type=int, default=sys.maxsize, metavar="LINES", help="skip longer programs")
     parser.add_argument("--only", default="", metavar="REGEX", help="skip the programs whose source does not match")
     parser.add_argument("--log", type=Path, help="where seeds and failures are recorded")
     parser.add_argument("--shrink", type=int, default=150, metavar="RUNS", help="to spend on each failure")
@@ -68,7 +67,7 @@ def main():
         if time.monotonic() - started > options.seconds:
             break
         program = Program(seed)
-        if len(program.lines) > options.longest or not re.search(options.only, program.source, re.DOTALL):
+        if not re.search(options.only, program.source, re.DOTALL):
             continue
         try:
             with collector_paused():
