@@ -38,7 +38,8 @@ class Strided(Pattern):
 
     def __init__(self, shape: tuple[int, ...], strides: tuple[int, ...], itemsize: int):
         self.shape, self.strides, self.itemsize = shape, strides, itemsize
-        offsets, length = np.zeros(1, np.int64), itemsize
+        offsets: Offsets = np.zeros(1, np.int64)
+        length = itemsize
         for stride, count in sorted(zip(strides, shape, strict=True)):
             if stride == length:
                 length *= count

@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from pypto.debug.comparison import array_of
 from pypto.debug.subject import Subject
 from pypto.driver.arguments import is_array, to_torch
@@ -18,7 +16,7 @@ from pypto.tools.python_kernels import call_users
 
 def golden_values(function: Callable[..., Any], subject: Subject, values: Mapping[str, Any]) -> Mapping[str, Any]:
     """`values` has the kernel's arguments by name. The function gets copies."""
-    convert = to_torch if _wants_torch(function) else np.asarray
+    convert = to_torch if _wants_torch(function) else lambda array: array
     copies = {
         name: convert(array_of(value, name).array.copy()) if is_array(value) else value
         for name, value in values.items()

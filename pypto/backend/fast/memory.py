@@ -23,7 +23,7 @@ _MARGIN = 1024 + _CACHE_LINE
 def address_of(array: Array) -> int:
     try:
         # Several times as quick as asking NumPy, but only for what can be written.
-        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type]
+        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
     except (TypeError, ValueError, BufferError):
         return array.ctypes.data
 

@@ -86,7 +86,7 @@ _FUNCTIONS: dict[type[Operation], Callable[..., Any]] = {
     pypto.IsFiniteOp: np.isfinite,
     pypto.SignbitOp: np.signbit,
 }
-_COMPARISONS = {
+_COMPARISONS: dict[pypto.Predicate, Callable[..., Any]] = {
     pypto.Predicate.EQ: np.equal,
     pypto.Predicate.NE: np.not_equal,
     pypto.Predicate.LT: np.less,

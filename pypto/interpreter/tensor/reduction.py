@@ -94,9 +94,13 @@ class ReductionFunctions(InterpreterFunctions):
 
     @prepares(pypto.ArgReduceOp)
     def prepare_arg_reduce(self, interpreter: Interpreter, op: pypto.ArgReduceOp) -> Runner:
-        find = np.argmax if op.combiner.data == pypto.Combiner.MAX else np.argmin
+        find: Callable[..., Array] = np.argmax if op.combiner.data == pypto.Combiner.MAX else np.argmin
         # The sum of an empty line is 0, which serves as its position.
-        return _on_lines(op, lambda x, axis: (find if x.shape[axis] else np.sum)(x, axis, keepdims=True), self._finish)
+        return _on_lines(
+            op,
+            lambda x, axis: find(x, axis, keepdims=True) if x.shape[axis] else np.sum(x, axis, keepdims=True),
+            self._finish,
+        )
 
     @prepares(pypto.SoftmaxOp)
     def prepare_softmax(self, interpreter: Interpreter, op: pypto.SoftmaxOp) -> Runner:

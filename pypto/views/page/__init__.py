@@ -151,5 +151,5 @@ def _data(profile: Profile, excerpt: Excerpt, lines: Sequence[Line]) -> dict[str
 
 
 def _packed(values: NDArray[Any], kind: type) -> tuple[str, str]:
-    dtype = np.dtype(kind).newbyteorder("<")
+    dtype: np.dtype[Any] = np.dtype(kind).newbyteorder("<")
     return f"{dtype.name.title()}Array", base64.b64encode(zlib.compress(values.astype(dtype).tobytes(), 5)).decode()
