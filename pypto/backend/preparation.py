@@ -10,7 +10,7 @@ from xdsl.traits import Pure
 
 from pypto.backend.identifiers import function_name
 from pypto.dialects import pto, pypto
-from pypto.dialects.annotations import ARGUMENT_NAMES, location_of
+from pypto.dialects.annotations import location_of, recorded_names
 from pypto.errors import CompileError
 from pypto.lowering.analysis.functions import host_functions
 from pypto.lowering.normalize import NormalizePass
@@ -30,10 +30,9 @@ def prepare(module: ModuleOp) -> ModuleOp:
             op.erase()
     _rename_functions(module)
     for function in functions_of(module):
-        names = function.attributes.get(ARGUMENT_NAMES)
-        for argument, name in zip(function.body.blocks[0].args, getattr(names, "data", ()), strict=False):
-            if isinstance(name, StringAttr) and argument.is_valid_name(name.data):
-                argument.name_hint = name.data
+        for argument, name in zip(function.body.blocks[0].args, recorded_names(function), strict=False):
+            if argument.is_valid_name(name):
+                argument.name_hint = name
     if pto.arch_of(module) == "a2a3":
         _pass_semaphores(module)
     return module

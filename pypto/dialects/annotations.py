@@ -22,6 +22,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
 
 from pypto.errors import CompileError, PyptoError, SourceLocation
 from pypto.target import PRESETS, Target
@@ -64,10 +65,15 @@ def location_of(op: Operation | None) -> SourceLocation | None:
     return None
 
 
-def argument_names(function: func.FuncOp) -> list[str]:
+def recorded_names(function: func.FuncOp) -> list[str]:
+    """Those of `ARGUMENT_NAMES`. They only serve messages, so a malformed list counts as none."""
     names = function.attributes.get(ARGUMENT_NAMES)
-    if isinstance(names, ArrayAttr) and len(names) == len(function.args):
-        return [name.data for name in names]
+    return [name.data for name in names] if isa(names, ArrayAttr[StringAttr]) else []
+
+
+def argument_names(function: func.FuncOp) -> list[str]:
+    if len(names := recorded_names(function)) == len(function.args):
+        return names
     return [arg.name_hint or f"arg{arg.index}" for arg in function.args]
 
 

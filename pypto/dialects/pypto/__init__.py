@@ -40,9 +40,7 @@ from pypto.dialects.pypto.arithmetic import (
     XorOp,
 )
 from pypto.dialects.pypto.base import (
-    CUBE_TILE,
     INDEX,
-    VEC_TILE,
     SameAs,
     Size,
     TensorOp,
@@ -141,6 +139,7 @@ from pypto.dialects.pypto.reduction import (
 )
 from pypto.dialects.pypto.schedule import MatmulSchedule
 from pypto.dialects.pypto.shape import BroadcastOp, ConcatOp, FullOp, IotaOp, ReshapeOp, SizedOp, SliceOp, TransposeOp
+from pypto.dialects.pypto.tile_requests import CUBE_TILE, VEC_TILE, requested_cube_tile, requested_vec_tile
 
 _FAMILIES = (memory, shape, elementwise, arithmetic, functions, reduction, matmul, indexed, checks, host)
 _DEFINED = [value for family in _FAMILIES for value in vars(family).values() if isinstance(value, type)]

@@ -13,14 +13,6 @@ from xdsl.utils.exceptions import VerifyException
 
 from pypto.dialects.elements import is_element
 
-VEC_TILE = "pypto.vec_tile"
-"""On an op: the tile shape that the user asked for, an `array<i64>` with a size for each leading axis."""
-CUBE_TILE = "pypto.cube_tile"
-"""On a matmul: the requested `array<i64: m0, m1, k0, k1, n0, n1>`, each axis at L0 and then at L1.
-
-A seventh size is K at L1 for the right factor, if that differs.
-"""
-
 Size = int | SSAValue
 """An extent, known now or at run time."""
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import DenseArrayBase
-
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.pypto import MatmulSchedule
@@ -27,11 +25,11 @@ _TO_SHRINK = {
 
 def decided_by_user(op: pypto.MatmulOp, problem: Problem, target: Target) -> tuple[MatmulSchedule, str | None]:
     """The choices that are made, and a remark if they differ from the request."""
-    schedule, request = op.schedule, op.attributes.get(pypto.CUBE_TILE)
+    schedule, request = op.schedule, pypto.requested_cube_tile(op)
     _check_sizes(op, problem.unit)
-    if schedule.block or schedule.step or not isinstance(request, DenseArrayBase) or len(request) not in (6, 7):
+    if schedule.block or schedule.step or not request:
         return schedule, None
-    granted, remark = _grant([int(size) for size in request.get_values()], problem, target)
+    granted, remark = _grant(request, problem, target)
     return schedule.over(granted), remark
 
 

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
@@ -105,8 +104,7 @@ class Chain:
         if matmul.schedule.block is None and pypto.CUBE_TILE not in matmul.attributes:
             tiles += [*_TILES, *((height, None) for height in _STRIP_HEIGHTS)]
         # A tile must leave whole the rows that the user asked the vector cores to take.
-        request = self.ops[-1].attributes.get(pypto.VEC_TILE)
-        least = request.get_values()[-1] if isinstance(request, DenseArrayBase) else 1
+        *_, least = pypto.requested_vec_tile(self.ops[-1]) or [1]
         grids = (
             grid for grid in self._grids([*tiles, (plan.m, max(least, plan.n))]) if (grid.sizes[-1] or least) >= least
         )

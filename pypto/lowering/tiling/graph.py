@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from itertools import permutations
 
-from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from pypto.dialects import pypto
@@ -116,14 +115,10 @@ class StageGraph:
 
     def _note_request(self, op: Operation, placement: Placement) -> None:
         """Of the ops that span the most axes, the first in the program decides. A read has no say in it."""
-        if isinstance(sizes := op.attributes.get(pypto.VEC_TILE), DenseArrayBase) and not isinstance(op, LayoutOp):
-            request = {
-                axis: int(size)
-                for (axis, _), size in zip(placement, sizes.get_values(), strict=False)
-                if axis is not None
-            }
+        if (sizes := pypto.requested_vec_tile(op)) and not isinstance(op, LayoutOp):
+            request = {axis: size for (axis, _), size in zip(placement, sizes, strict=False) if axis is not None}
             if request and len(request) >= len(self.request):
-                self.request, self.requested_cells = request, math.prod(sizes.get_values()[: len(placement)])
+                self.request, self.requested_cells = request, math.prod(sizes[: len(placement)])
 
     def _node(self, op: Operation, placement: Placement, inputs: list[Node], window: Window | None) -> Node:
         if window is None and isinstance(op, LayoutOp | pypto.ReduceOp) and self._moves_nothing(op):
