@@ -66,3 +66,19 @@ def test_cores_whose_trips_ignore_their_index_have_workspace_of_their_own():
             pypto.assemble(pypto.abs(nothing) + i, [0, 0, 0], out)
 
     check_writes(body, [count(2, 16, 256, dtype=np.float16), count(2, 256, 16, dtype=np.float16)], blank(2, 16, 16))
+
+
+@pytest.mark.parametrize("batch", [(8,), (2, 4)])
+def test_a_batch_of_products_over_no_depth_is_cut_into_tiles(batch):
+    ones, corner = [1] * len(batch), [0] * len(batch)
+
+    @pypto.jit
+    def kernel(a, b, out):
+        lhs, rhs = pypto.view(a, [*batch, 32, 1], [*corner, 0, 1]), pypto.view(b, [*ones, 1, 2], [*corner, 1, 0])
+        out[:] = pypto.clip(pypto.matmul(lhs, rhs, F32), 3, 9)
+
+    arguments = count(*batch, 32, 1), count(*ones, 1, 2), blank(*batch, 32, 2)
+    compiled = pypto.compile(kernel.trace(*arguments, target=pypto.Target(cube_cores=2, vector_cores=4)))
+    assert pypto.debug.verify_passes(compiled, *arguments)
+    compiled.run(*arguments)
+    assert (arguments[-1] == 3).all()

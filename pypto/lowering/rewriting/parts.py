@@ -69,6 +69,9 @@ def operand_boxes(op: Operation, box: Box, indices: IndexAnalysis) -> list[Box] 
 
 def _before_reshape(box: Box, old: Sequence[Expr], new: Sequence[Expr]) -> Box | None:
     """Of the axes that merge or split together, the box must take one stretch of cells."""
+    if ZERO in old:
+        # Runs of axes with no cells all match in size, which says nothing of where the box lies.
+        return None
     source = Box.whole(old)
     for old_axes, new_axes in matching_axes(old, new):
         cut = [axis for axis in new_axes if (box.offsets[axis], box.extents[axis]) != (ZERO, new[axis])]
