@@ -114,6 +114,7 @@ class CompiledKernel:
         Printer(text, print_debuginfo=locations).print_op(self._source if level == "pypto" else self._lowered)
         return text.getvalue() + "\n"
 
+    @collector_paused()
     def emit(self, language: str) -> str:
         """The device functions for the vendor's assembler ("pto"), or as PTO-ISA C++ with a host launcher ("cpp")."""
         if target_of(self._lowered) != self.target:

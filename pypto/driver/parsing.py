@@ -24,6 +24,7 @@ from pypto.dialects.pto import PTO, Instruction, PtrType, TileBufType
 from pypto.dialects.pypto import PYPTO
 from pypto.driver import diagnostics
 from pypto.driver.bounds import check_inlined_length, check_length
+from pypto.driver.collector import collector_paused
 from pypto.errors import CompileError, SourceLocation
 from pypto.limits import FILE_BYTES, NESTING, OPS
 from pypto.target import Target
@@ -45,6 +46,7 @@ def new_context() -> Context:
     return context
 
 
+@collector_paused()
 @diagnostics.without_ir_dumps()
 def parse_module(
     text: str,
