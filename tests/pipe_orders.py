@@ -109,6 +109,12 @@ def outcome(items, random):
     return chip.seen
 
 
+def _holds_back(started, item):
+    """The scalar pipe keeps its own accesses to a cell in order, but other pipes see a write only after its flag."""
+    shares_a_cell = item.pipe == SCALAR and {*started.reads, *started.writes} & {*item.reads, *item.writes}
+    return item.kind == "barrier" or bool(shares_a_cell)
+
+
 class _Chip:
     """A pipe starts its items in order. An instruction then reads and later writes, while the next ones start."""
 
@@ -135,7 +141,7 @@ class _Chip:
         item = self.items[self.queues[pipe][0]]
         if item.kind == "wait_flag" and item.flag not in self.raised:
             return False
-        if self.started[pipe] and (item.kind == "barrier" or pipe == SCALAR):
+        if any(_holds_back(self.items[number], item) for number in self.started[pipe]):
             return False
         number = self.queues[pipe].popleft()
         if item.kind == "wait_flag":

@@ -1,8 +1,10 @@
 """Random tile programs compute the right values without a race, and with no sync to spare."""
 
 from collections import Counter
+from random import Random
 
 import pytest
+from pipe_orders import SCALAR, Item, in_program_order, outcome
 from sync_deletion import needless_sync
 from tile_fuzz import check_values, fuzz, lowered
 from tile_programs import SCALARS, TileProgram
@@ -68,3 +70,15 @@ def test_the_checker_agrees_with_running_the_pipes_in_random_orders():
     counts = sum(map(fuzz, range(8, 16)), Counter())
     assert counts["races reported and reproduced"] and counts["mutants passed by both"]
     assert counts["ran out of event ids"]
+
+
+def test_a_scalar_write_needs_its_flag_even_after_a_later_scalar_read():
+    write, read = Item("work", SCALAR, [], [("vec", 0)]), Item("work", SCALAR, [("vec", 16)])
+    store, flag = Item("work", "PIPE_MTE3", [("vec", 0)], [("z", 0)]), (SCALAR, "PIPE_MTE3", 0)
+    sync = Item("set_flag", SCALAR, flag=flag), Item("wait_flag", "PIPE_MTE3", flag=flag)
+
+    def can_differ(*items):
+        return any(outcome(items, Random(seed)) != in_program_order(items) for seed in range(50))
+
+    assert can_differ(write, read, store)
+    assert not can_differ(write, read, *sync, store)
