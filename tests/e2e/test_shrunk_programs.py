@@ -82,3 +82,13 @@ def test_a_batch_of_products_over_no_depth_is_cut_into_tiles(batch):
     assert pypto.debug.verify_passes(compiled, *arguments)
     compiled.run(*arguments)
     assert (arguments[-1] == 3).all()
+
+
+def test_a_sort_needs_the_room_that_was_set_aside_for_its_keys():
+    @pypto.jit
+    def kernel(x, out):
+        out[:] = pypto.argsort(x, 0, False)
+
+    x, out = np.random.default_rng(0).permutation(300).astype(np.float32), np.zeros(300, np.int32)
+    pypto.compile(kernel.trace(x, out, target=pypto.Target(vec_bytes=24 * 1024, launch_us=0.0))).run(x, out)
+    np.testing.assert_array_equal(out, x.argsort())

@@ -8,7 +8,7 @@ from xdsl.ir import Block, SSAValue
 from pypto.dialects import pto, pypto
 from pypto.dialects.annotations import location_of
 from pypto.dialects.elements import ui32
-from pypto.errors import CompileError
+from pypto.errors import CapacityError, CompileError
 from pypto.lowering.analysis.index_analysis import IndexAnalysis
 from pypto.lowering.analysis.index_expr import ONE, ZERO, product
 from pypto.lowering.analysis.instruction_table import longest_sort
@@ -20,16 +20,17 @@ _RUN = 32
 """The length of the runs that `tsort32` makes, which is also the shortest block that `tmrgsort` takes."""
 _PAIR = 2
 """A value and its position take the room of two f32s."""
+_ADVICE = "run pypto-decompose first"
 
 
 def tile_sort_stage(
     stage: pypto.StageOp, op: pypto.TopKOp, indices: IndexAnalysis, target: Target, cores: int
 ) -> Block:
     source, longest = read_window(op.source, indices), longest_sort(target)
-    primitive = pypto.element_type(op.source) == f32 and op.smallest is None
-    if source is None or not primitive or source.extents[-1].upper_bound() > longest:
-        message = f"a topk's stage must take the largest of a view of f32, in lines of at most {longest}"
-        raise CompileError(message + "; run pypto-decompose first", location_of(op))
+    if source is None or pypto.element_type(op.source) != f32 or op.smallest is not None:
+        raise CompileError(f"a topk's stage must take the largest of a view of f32; {_ADVICE}", location_of(op))
+    if source.extents[-1].upper_bound() > longest:
+        raise CapacityError(f"a topk's stage has room for lines of at most {longest}; {_ADVICE}", location_of(op))
     *leading, length = source.extents
     k = indices.extents(op.values)[-1]
     bound = int(max(length.upper_bound(), 1))
